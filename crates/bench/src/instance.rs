@@ -1,0 +1,71 @@
+//! A `tidings up` with its default settings, on a folder that is deleted afterwards.
+
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use anyhow::{Context, Result, ensure};
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    process::{Child, Command},
+};
+
+pub struct Instance {
+    pub address: String,
+    pub pid: u32,
+    child: Child,
+    binary: PathBuf,
+    folder: TempDir,
+}
+
+fn command(binary: &Path, folder: &Path) -> Command {
+    let mut command = Command::new(binary);
+    command.env("TIDINGS_DATA", folder).env_remove("DATABASE_URL").env_remove("REDIS_URL");
+    command.kill_on_drop(true);
+    command
+}
+
+impl Instance {
+    pub async fn start(binary: &Path) -> Result<Self> {
+        // Beside the binary, because the usual temporary folder may be memory and never sync.
+        let folder = tempfile::tempdir_in(binary.parent().context("the binary's folder")?)?;
+        let mut child = command(binary, folder.path())
+            .args(["up", "--listen", "127.0.0.1:0", "--allow-hosts", "127.0.0.1"])
+            .stdout(Stdio::piped())
+            .stderr(File::create(folder.path().join("tidings.log"))?)
+            .spawn()
+            .with_context(|| format!("cannot run {}", binary.display()))?;
+        let mut lines = BufReader::new(child.stdout.take().context("piped")?).lines();
+        let address = loop {
+            let line = lines.next_line().await?.context("tidings up did not start")?;
+            if let Some(address) = line.strip_prefix("Tidings is listening on http://") {
+                break address.to_owned();
+            }
+        };
+        let pid = child.id().context("still running")?;
+        Ok(Self { address, pid, child, binary: binary.to_owned(), folder })
+    }
+
+    /// Returns its live key.
+    pub async fn create_tenant(&self) -> Result<String> {
+        let arguments = ["tenant", "create", "Bench", "--owner", "owner@bench.test"];
+        let output = command(&self.binary, self.folder.path()).args(arguments).output().await?;
+        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let tenant: Value = serde_json::from_slice(&output.stdout)?;
+        Ok(tenant["live_key"].as_str().context("a live key")?.to_owned())
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        kill(Pid::from_raw(self.pid.try_into()?), Signal::SIGTERM)?;
+        self.child.wait().await?;
+        Ok(self.folder.close()?)
+    }
+}

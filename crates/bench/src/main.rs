@@ -1,0 +1,53 @@
+//! Runs load against a built `tidings`, and judges it from outside: what clients were promised
+//! against what the simulated provider received. `scripts/bench` builds and runs it.
+
+mod client;
+mod instance;
+mod probe;
+mod send;
+mod usage;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value = "target/release/tidings")]
+    binary: PathBuf,
+    /// How long each load lasts
+    #[arg(long, default_value_t = 60)]
+    seconds: u64,
+    /// One run for each of these numbers of tenants
+    #[arg(long, value_delimiter = ',', default_value = "1,50")]
+    tenants: Vec<usize>,
+    #[arg(long, default_value_t = 128)]
+    connections: usize,
+    /// Spread evenly over the tenants
+    #[arg(long, default_value_t = 100_000)]
+    recipients: usize,
+    /// The source folder of the limit probe, to run first and compare with
+    #[arg(long)]
+    probe: Option<PathBuf>,
+}
+
+/// One thread, to leave the cores to what is being measured.
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Result<()> {
+    let options = Options::parse();
+    let baseline = match &options.probe {
+        Some(folder) => Some(probe::measure(folder, options.seconds).await?),
+        None => {
+            println!("Limit probe: skipped, because no --probe was given");
+            None
+        }
+    };
+    for &tenants in &options.tenants {
+        send::run(&options, tenants, baseline).await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! The baseline: a program that does the least that a durable send needs. This machine's speed
+//! varies from day to day, so rates are only comparable within one run.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tokio::process::Command;
+
+/// Deliveries a second.
+pub async fn measure(source: &Path, seconds: u64) -> Result<f64> {
+    let copy = std::path::absolute("target/limit-probe")?;
+    let script = r#"mkdir -p "$2" && cp -Rpf "$1"/. "$2" && chmod -R u+w "$2" && cd "$2" &&
+        cargo build --quiet --release && python3 measure.py "$3""#;
+    let mut command = Command::new("sh");
+    command.args(["-c", script, "sh"]).arg(source).arg(copy).arg(seconds.to_string());
+    let output = command.env_remove("CARGO_TARGET_DIR").output().await?;
+    ensure!(output.status.success(), "the probe: {}", String::from_utf8_lossy(&output.stderr));
+    let report = String::from_utf8(output.stdout)?;
+    println!("Limit probe: {}", report.trim());
+    let rate = report.split("sent/s ").nth(1).and_then(|rest| rest.split(' ').next()?.parse().ok());
+    rate.context("the probe printed no rate")
+}

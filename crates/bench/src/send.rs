@@ -1,0 +1,202 @@
+//! The send path end to end: one recipient a request, a 1 KB templated email, an HTTP provider.
+
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, ensure};
+use futures::future::try_join_all;
+use hdrhistogram::Histogram;
+use hyper::Method;
+use parking_lot::Mutex;
+use serde_json::json;
+use simulator::{Received, Simulator};
+use tokio::time::sleep;
+
+use crate::{Options, client::Client, instance::Instance, usage};
+
+const IDLE_SAMPLES: usize = 500;
+const LONGEST_STALL: Duration = Duration::from_secs(30);
+
+/// What the provider has been given.
+#[derive(Default)]
+struct Arrivals {
+    count: u64,
+    deliveries: HashSet<String>,
+    last_at: Option<Instant>,
+}
+
+impl Arrivals {
+    fn add(&mut self, message: Received) {
+        self.count += 1;
+        self.deliveries.extend(message.reference);
+        self.last_at = Some(message.at);
+    }
+}
+
+struct Run<'a> {
+    options: &'a Options,
+    instance: &'a Instance,
+    keys: Vec<String>,
+    arrivals: Arc<Mutex<Arrivals>>,
+}
+
+pub async fn run(options: &Options, tenants: usize, baseline: Option<f64>) -> Result<()> {
+    let arrivals = Arc::<Mutex<Arrivals>>::default();
+    let observer = arrivals.clone();
+    let provider = Simulator::observed(move |message| observer.lock().add(message))?;
+    let instance = Instance::start(&options.binary).await?;
+    let mut run = Run { options, instance: &instance, keys: Vec::new(), arrivals };
+    let measured = async {
+        run.set_up(tenants, &provider).await?;
+        println!("\nTidings with {tenants} tenant(s), for {} s", options.seconds);
+        run.when_idle().await?;
+        run.under_load(baseline).await
+    };
+    let measured = measured.await;
+    instance.stop().await?;
+    measured
+}
+
+impl Run<'_> {
+    async fn set_up(&mut self, tenants: usize, provider: &Simulator) -> Result<()> {
+        let html = "<p>Hi {{ name }}, order {{ order }} shipped.</p><a href=\"{{ url }}\">Track</a>"
+            .to_owned() + &"<p>Thanks for shopping with us.</p>".repeat(28);
+        let email = json!({"subject": "Order {{ order }} has shipped", "html": html});
+        let template =
+            json!({"category": "transactional", "content": {"email": email}, "publish": true});
+        let mut client = Client::connect(&self.instance.address).await?;
+        for _ in 0..tenants {
+            let key = self.instance.create_tenant().await?;
+            client
+                .call(Method::POST, "/v1/providers", &key, provider.account("sendgrid").to_string())
+                .await?;
+            client
+                .call(Method::POST, "/v1/templates/shipped/versions", &key, template.to_string())
+                .await?;
+            self.keys.push(key);
+        }
+        let (this, started) = (&*self, Instant::now());
+        let Options { recipients, connections, .. } = *this.options;
+        let add_recipients = |first| async move {
+            let mut client = Client::connect(&this.instance.address).await?;
+            for number in (first..recipients).step_by(connections) {
+                let (path, body) = (
+                    format!("/v1/recipients/u{number}"),
+                    json!({"email": format!("u{number}@bench.test")}),
+                );
+                client.call(Method::PUT, &path, this.key_of(number), body.to_string()).await?;
+            }
+            anyhow::Ok(())
+        };
+        try_join_all((0..connections).map(add_recipients)).await?;
+        let rate = recipients as f64 / started.elapsed().as_secs_f64();
+        println!("\nSaved {recipients} recipients, one a request, at {rate:.0}/s");
+        Ok(())
+    }
+
+    fn key_of(&self, recipient: usize) -> &str {
+        &self.keys[recipient % self.keys.len()]
+    }
+
+    async fn send(&self, client: &mut Client) -> Result<()> {
+        let (to, order) = (fastrand::usize(..self.options.recipients), fastrand::u64(..));
+        let body = format!(
+            r#"{{"key":"order-{order}","to":"u{to}","template":"shipped","data":{{"name":"A customer","order":"A-{order}","url":"https://shop.test/o/{order}"}}}}"#
+        );
+        client.call(Method::POST, "/v1/notifications", self.key_of(to), body).await.map(drop)
+    }
+
+    /// When the provider received message number `count`.
+    async fn arrival_of(&self, count: u64) -> Result<Instant> {
+        let started = Instant::now();
+        loop {
+            let (arrived, last_at) = {
+                let arrivals = self.arrivals.lock();
+                (arrivals.count, arrivals.last_at.unwrap_or(started))
+            };
+            if arrived >= count {
+                return Ok(last_at);
+            }
+            ensure!(
+                last_at.max(started).elapsed() < LONGEST_STALL,
+                "{} never arrived",
+                count - arrived
+            );
+            sleep(Duration::from_millis(1)).await;
+        }
+    }
+
+    async fn when_idle(&self) -> Result<()> {
+        let mut client = Client::connect(&self.instance.address).await?;
+        let mut latency = Histogram::new(3)?;
+        for count in 1..=IDLE_SAMPLES as u64 {
+            sleep(Duration::from_millis(fastrand::u64(5..35))).await;
+            let started = Instant::now();
+            self.send(&mut client).await?;
+            latency.record((self.arrival_of(count).await? - started).as_micros() as u64)?;
+        }
+        *self.arrivals.lock() = Arrivals::default();
+        println!("  idle, request to provider   {}", percentiles(&latency));
+        Ok(())
+    }
+
+    async fn under_load(&self, baseline: Option<f64>) -> Result<()> {
+        let latency = Mutex::new(Histogram::new(3)?);
+        let (cpu_before, started) = (usage::cpu_seconds(std::process::id()), Instant::now());
+        let keep_sending = |_| async {
+            let mut client = Client::connect(&self.instance.address).await?;
+            while started.elapsed().as_secs() < self.options.seconds {
+                let sent_at = Instant::now();
+                self.send(&mut client).await?;
+                latency.lock().record(sent_at.elapsed().as_micros() as u64)?;
+            }
+            anyhow::Ok(())
+        };
+        try_join_all((0..self.options.connections).map(keep_sending)).await?;
+        let (latency, stopped) = (latency.into_inner(), Instant::now());
+        let accepted = latency.len();
+        let behind = accepted.saturating_sub(self.arrivals.lock().count);
+        let finished = self.arrival_of(accepted).await?;
+        let cpu = usage::cpu_seconds(std::process::id());
+
+        // Long enough for a doubled message to show itself.
+        sleep(Duration::from_secs(1)).await;
+        let (received, distinct) = {
+            let arrivals = self.arrivals.lock();
+            (arrivals.count, arrivals.deliveries.len() as u64)
+        };
+        ensure!(
+            received == accepted && distinct == accepted,
+            "accepted {accepted}, but the provider received {received}, {distinct} of them distinct"
+        );
+
+        let rate = accepted as f64 / (finished - started).as_secs_f64();
+        let ratio = baseline.map(|probe| format!(", {:.2} x the probe", rate / probe));
+        println!("  deliveries                  {rate:.0}/s{}", ratio.unwrap_or_default());
+        println!("  accepted and received once  {accepted}");
+        println!(
+            "  backlog as the load ended   {behind}, gone in {} ms",
+            (finished - stopped).as_millis()
+        );
+        println!("  reply                       {}", percentiles(&latency));
+        let peak = usage::peak_megabytes(self.instance.pid);
+        println!(
+            "  peak memory                 {}",
+            peak.map_or("not known".into(), |mb| format!("{mb} MB"))
+        );
+        let each = cpu.iter().filter_map(|(program, seconds)| {
+            let micros = (seconds - cpu_before.get(program)?) * 1e6 / accepted as f64;
+            (micros >= 0.5).then(|| format!("{program} {micros:.0}"))
+        });
+        println!("  CPU per delivery, in µs     {}", each.collect::<Vec<_>>().join(", "));
+        Ok(())
+    }
+}
+
+fn percentiles(micros: &Histogram<u64>) -> String {
+    let ms = |quantile| micros.value_at_quantile(quantile) as f64 / 1000.0;
+    format!("p50 {:.1} ms, p99 {:.1} ms, worst {:.1} ms", ms(0.5), ms(0.99), ms(1.0))
+}

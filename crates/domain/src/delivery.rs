@@ -1,0 +1,74 @@
+//! What can become of a delivery, and why.
+
+words! {
+    Status as "status" {
+        Queued,
+        InFlight,
+        /// The provider accepted it.
+        HandedOff,
+        /// The provider reported that it arrived.
+        Delivered,
+        Bounced,
+        Failed,
+        Suppressed,
+        Expired,
+        Cancelled,
+        /// The provider may have it.
+        Unknown,
+    }
+}
+
+impl Status {
+    pub fn can_be_retried_by_hand(self) -> bool {
+        matches!(self, Self::Failed | Self::Expired | Self::Unknown)
+    }
+}
+
+words! {
+    Reason as "text" {
+        Scheduled,
+        Retry,
+        RetriedByHand,
+        Quota,
+        Throttled,
+        NoProvider,
+        AccountProblem,
+        NoAddress,
+        UnknownRecipient,
+        ChannelNotPreferred,
+        DeadlinePassed,
+        CancelledByRequest,
+        RenderFailed,
+        Rejected,
+        AttemptsExhausted,
+        BadAddress,
+        NoReply,
+        LeaseLapsed,
+    }
+}
+
+impl Reason {
+    /// The reason in plain words, to follow a status.
+    pub fn explain(self) -> &'static str {
+        match self {
+            Self::Scheduled => "it is scheduled for later",
+            Self::Retry => "the last attempt failed and will be repeated",
+            Self::RetriedByHand => "it was retried by hand",
+            Self::Quota => "the provider account's quota is in use",
+            Self::Throttled => "the provider asked us to slow down",
+            Self::NoProvider => "no provider is connected for this channel",
+            Self::AccountProblem => "the provider refuses this account's credentials or settings",
+            Self::NoAddress => "the recipient has no address on this channel",
+            Self::UnknownRecipient => "no recipient has this id",
+            Self::ChannelNotPreferred => "the recipient prefers other channels",
+            Self::DeadlinePassed => "its deadline passed before it could go",
+            Self::CancelledByRequest => "the notification was cancelled",
+            Self::RenderFailed => "the template could not be rendered",
+            Self::Rejected => "the provider refused this message",
+            Self::AttemptsExhausted => "every attempt failed",
+            Self::BadAddress => "the provider says that the address does not work",
+            Self::NoReply => "the provider was given the message and never answered",
+            Self::LeaseLapsed => "the worker stopped before it recorded the provider's answer",
+        }
+    }
+}

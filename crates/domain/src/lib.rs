@@ -1,0 +1,30 @@
+//! The words of Tidings and the rules that need no I/O.
+
+#[macro_use]
+mod macros;
+
+pub mod address;
+pub mod content;
+pub mod delivery;
+pub mod id;
+pub mod input;
+pub mod lane;
+pub mod money;
+pub mod outcome;
+pub mod permission;
+pub mod policy;
+pub mod quota;
+pub mod recipient;
+pub mod send;
+pub mod tenant;
+pub mod time;
+
+pub use content::{Channel, Content, Message};
+pub use delivery::{Reason, Status};
+pub use id::*;
+pub use input::Invalid;
+pub use lane::{Lane, Priority, Queue};
+pub use money::Money;
+pub use permission::Permission;
+pub use tenant::{Category, Class, Mode};
+pub use time::{Span, Time};

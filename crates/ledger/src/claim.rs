@@ -1,0 +1,197 @@
+//! The statements of a claim, in the order that they run. One claim serves many tenants' lanes.
+
+use domain::{AccountId, Channel, DeliveryId, EnvironmentId, Queue, TemplateId, Time};
+
+use crate::{
+    Connection, Result, column,
+    recipients::{Attributes, Recipient, recipient_from},
+};
+
+#[derive(Debug, Clone, Copy)]
+pub struct Ask {
+    pub environment: EnvironmentId,
+    /// Nothing in the lane is due before this. It spares the scan the index entries of rows that
+    /// are long gone but that an old snapshot keeps alive.
+    pub since: Time,
+    pub most: i32,
+}
+
+#[derive(Debug)]
+pub struct Locked {
+    pub environment: EnvironmentId,
+    pub id: DeliveryId,
+    pub weight: i32,
+    recipient: i64,
+    /// Where its waiting row is. The lock keeps it there.
+    place: String,
+}
+
+/// What a notification says. Only the first of its deliveries in a claim carries this.
+#[derive(Debug)]
+pub struct Source {
+    pub template: Option<(TemplateId, i32)>,
+    pub content: Option<String>,
+    pub data: Option<String>,
+}
+
+#[derive(Debug)]
+pub struct Claimed {
+    pub id: DeliveryId,
+    pub now: Time,
+    pub expires_at: Time,
+    pub attempts: i32,
+    pub spent_attempts: i16,
+    pub weight: i32,
+    pub data: Option<String>,
+    pub source: Option<Source>,
+    pub recipient: Recipient,
+    pub device: Option<String>,
+}
+
+/// An authorized attempt.
+#[derive(Debug, Clone)]
+pub struct Lease {
+    pub delivery: DeliveryId,
+    pub environment: EnvironmentId,
+    pub authorized_at: Time,
+    pub account: Option<AccountId>,
+    pub number: i32,
+    pub spent_attempts: i16,
+    pub address: String,
+}
+
+/// Locks due rows and their recipients, passing over any whose recipient is busy.
+pub async fn lock(
+    db: &mut Connection,
+    queue: Queue,
+    asks: &[Ask],
+    now: Time,
+) -> Result<Vec<Locked>> {
+    Ok(sqlx::query_as!(
+        Locked,
+        r#"select lane.environment as "environment!", due.delivery_id as id, due.weight,
+                  due.recipient_id as recipient, due.place::text as "place!"
+           from unnest($3::int[], $4::timestamptz[], $5::int[]) lane(environment, since, most),
+           lateral (
+               select w.delivery_id, w.weight, w.recipient_id, w.ctid as place
+               from waiting w, lateral (
+                   select from recipients where id = w.recipient_id for no key update skip locked
+               ) free
+               where w.channel = $1 and w.priority = $2 and w.environment_id = lane.environment
+                 and w.due_at between lane.since and $6
+               order by w.due_at, w.delivery_id limit lane.most
+               for update of w skip locked
+           ) due"#,
+        queue.channel,
+        queue.priority as _,
+        column(asks, |ask| ask.environment) as _,
+        column(asks, |ask| ask.since) as _,
+        &column(asks, |ask| ask.most),
+        now,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+/// Adds to each account's use on `day`, and returns the totals. The rows stay locked, so adding
+/// nothing first reads a total that no other claim can change.
+pub async fn add_daily_use(
+    db: &mut Connection,
+    day: Time,
+    uses: &[(AccountId, i32)],
+) -> Result<Vec<(AccountId, i32)>> {
+    if uses.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(sqlx::query!(
+        "insert into daily_quota_use as q (day, account_id, used)
+         select $1, * from unnest($2::uuid[], $3::int[]) order by 2
+         on conflict (account_id, day) do update set used = q.used + excluded.used
+         returning account_id, used",
+        day,
+        column(uses, |(account, _)| *account) as _,
+        &column(uses, |(_, used)| *used),
+    )
+    .map(|row| (row.account_id.into(), row.used))
+    .fetch_all(db)
+    .await?)
+}
+
+/// Takes locked rows out of the waiting table, and reads all that decides whether they may go.
+///
+/// This must not be merged into [`lock`]: taking a lock does not refresh a statement's snapshot,
+/// so that statement could miss what the lock's last holder wrote.
+pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<Vec<Claimed>> {
+    if rows.is_empty() {
+        return Ok(Vec::new());
+    }
+    let ids = column(rows, |row| row.id);
+    let mut seen = std::collections::HashSet::new();
+    Ok(sqlx::query_file!(
+        "src/sql/take.sql",
+        queue.channel,
+        column(rows, |row| row.place.as_str()) as _,
+        column(rows, |row| row.environment) as _,
+        &column(rows, |row| row.recipient),
+        &ids as _,
+        column(rows, |row| Some(row.id.notification()).filter(|id| seen.insert(*id))) as _,
+        // The range lets Postgres leave other days' partitions unopened.
+        ids.iter().min().map(|id| id.notification()) as _,
+        ids.iter().max() as _,
+    )
+    .map(|row| Claimed {
+        id: row.id.into(),
+        now: row.now,
+        expires_at: row.expires_at,
+        attempts: row.attempts,
+        spent_attempts: row.spent_attempts,
+        weight: row.weight,
+        data: row.data,
+        source: row.has_source.then(|| Source {
+            template: row.template_id.map(TemplateId).zip(row.template_version),
+            content: row.content,
+            data: row.shared_data,
+        }),
+        device: row.device,
+        recipient: recipient_from!(row, row.recipient_id),
+    })
+    .fetch_all(db)
+    .await?)
+}
+
+/// Stores the leases, and says for each ask when the next delivery left in its lane is due.
+pub async fn lease(
+    db: &mut Connection,
+    queue: Queue,
+    asks: &[Ask],
+    leases: &[&Lease],
+    term: std::time::Duration,
+) -> Result<Vec<Option<Time>>> {
+    Ok(sqlx::query_scalar!(
+        r#"with leased as (
+               insert into leases (delivery_id, environment_id, authorized_at, lapses_at,
+                                   account_id, number, spent_attempts, address)
+               select * from unnest($5::uuid[], $6::int[], $7::timestamptz[], $8::timestamptz[],
+                                    $9::uuid[], $10::int[], $11::smallint[], $12::text[])
+           )
+           select (select w.due_at from waiting w
+                   where w.channel = $1 and w.priority = $2
+                     and w.environment_id = lane.environment and w.due_at >= lane.since
+                   order by w.due_at limit 1)
+           from unnest($3::int[], $4::timestamptz[]) lane(environment, since)"#,
+        queue.channel,
+        queue.priority as _,
+        column(asks, |ask| ask.environment) as _,
+        column(asks, |ask| ask.since) as _,
+        column(leases, |lease| lease.delivery) as _,
+        column(leases, |lease| lease.environment) as _,
+        column(leases, |lease| lease.authorized_at) as _,
+        column(leases, |lease| lease.authorized_at + term) as _,
+        column(leases, |lease| lease.account) as _,
+        &column(leases, |lease| lease.number),
+        &column(leases, |lease| lease.spent_attempts),
+        column(leases, |lease| lease.address.as_str()) as _,
+    )
+    .fetch_all(db)
+    .await?)
+}

@@ -1,0 +1,38 @@
+//! All of Tidings' SQL, one module a subject.
+//!
+//! A query made for a tenant takes a [`Scope`]. The few that serve many tenants at once are in
+//! [`intake`], [`claim`], [`settle`] and [`upkeep`], or say `across_tenants` in their names.
+
+pub mod accounts;
+pub mod categories;
+pub mod claim;
+mod db;
+pub mod history;
+pub mod intake;
+pub mod keys;
+mod page;
+pub mod recipients;
+pub mod refusals;
+pub mod sandbox;
+pub mod settle;
+pub mod templates;
+pub mod tenants;
+pub mod upkeep;
+pub mod users;
+
+pub use db::{Connection, Db, Error, Result, Tx};
+use domain::{EnvironmentId, Mode, TenantId};
+pub use page::{Page, Paging};
+
+/// Whose data a query may touch. It comes from a verified credential, never from a request's body.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Scope {
+    pub tenant: TenantId,
+    pub environment: EnvironmentId,
+    pub mode: Mode,
+}
+
+/// One field of every row, to bind as an array for `unnest`.
+fn column<'a, Row, T>(rows: &'a [Row], field: impl FnMut(&'a Row) -> T) -> Vec<T> {
+    rows.iter().map(field).collect()
+}

@@ -1,0 +1,221 @@
+//! Changes of status. They all go through [`apply`], which keeps the waiting table, the timeline
+//! and the rollups in step with the delivery.
+
+use domain::{
+    AccountId, DeliveryId, EnvironmentId, Lane, Money, NotificationId, Priority, Reason, Status,
+    Time, outcome::Outcome,
+};
+
+use crate::{Connection, Result, Scope, claim::Lease, column};
+
+/// `None` leaves a column as it is.
+#[derive(Debug)]
+pub struct Transition<'a> {
+    pub environment: EnvironmentId,
+    pub delivery: DeliveryId,
+    pub at: Time,
+    /// The change is skipped unless the stored status is this.
+    pub from: Status,
+    /// With `None`, only the cost is added.
+    pub to: Option<Status>,
+    pub reason: Option<Reason>,
+    pub detail: Option<&'a str>,
+    pub due_at: Option<Time>,
+    pub expires_at: Option<Time>,
+    pub attempts: Option<i32>,
+    pub spent_attempts: Option<i16>,
+    pub cost: Money,
+}
+
+impl Transition<'_> {
+    /// For a queued delivery whose waiting row or lease this transaction has removed.
+    pub fn from_queued(
+        (environment, delivery): (EnvironmentId, DeliveryId),
+        at: Time,
+        to: Status,
+        reason: Option<Reason>,
+    ) -> Self {
+        Self {
+            environment,
+            delivery,
+            at,
+            from: Status::Queued,
+            to: Some(to),
+            reason,
+            detail: None,
+            due_at: None,
+            expires_at: None,
+            attempts: None,
+            spent_attempts: None,
+            cost: Money::default(),
+        }
+    }
+}
+
+/// How an attempt ended.
+#[derive(Debug)]
+pub struct Ending {
+    pub lease: Lease,
+    pub finished_at: Time,
+    pub outcome: Outcome,
+    pub provider_ref: Option<String>,
+    pub detail: Option<String>,
+    pub cost: Money,
+}
+
+impl Ending {
+    /// Just now, at no cost and without a word from a provider.
+    pub fn new(lease: Lease, outcome: Outcome) -> Self {
+        let (finished_at, cost) = (Time::now(), Money::default());
+        Self { lease, finished_at, outcome, provider_ref: None, detail: None, cost }
+    }
+}
+
+#[derive(Debug)]
+pub struct Standing {
+    pub status: Status,
+    pub attempts: i32,
+    pub expires_at: Time,
+}
+
+/// Returns the lanes that gained waiting work, each with the time that it is first due.
+pub async fn apply(db: &mut Connection, changes: &[Transition<'_>]) -> Result<Vec<(Lane, Time)>> {
+    if changes.is_empty() {
+        return Ok(Vec::new());
+    }
+    Ok(sqlx::query_file!(
+        "src/sql/transition.sql",
+        column(changes, |change| change.environment) as _,
+        column(changes, |change| change.delivery) as _,
+        column(changes, |change| change.at) as _,
+        column(changes, |change| change.from) as _,
+        column(changes, |change| change.to) as _,
+        column(changes, |change| change.reason.map(Reason::as_str)) as _,
+        column(changes, |change| change.detail) as _,
+        column(changes, |change| change.due_at) as _,
+        column(changes, |change| change.expires_at) as _,
+        column(changes, |change| change.attempts) as _,
+        column(changes, |change| change.spent_attempts) as _,
+        column(changes, |change| change.cost) as _,
+    )
+    .map(|row| (Lane::new(row.environment_id.into(), row.channel, row.priority), row.due_at))
+    .fetch_all(db)
+    .await?)
+}
+
+/// Turns leases into attempts. Returns those that were still open, by delivery and time of
+/// authorization.
+pub async fn close_leases(
+    db: &mut Connection,
+    endings: &[&Ending],
+) -> Result<Vec<(DeliveryId, Time)>> {
+    Ok(sqlx::query!(
+        "with closed as (
+             delete from leases l
+             using unnest($1::uuid[], $2::timestamptz[], $3::timestamptz[], $4::text[], $5::text[],
+                          $6::text[], $7::bigint[])
+                 e(delivery_id, authorized_at, finished_at, outcome, provider_ref, detail, cost)
+             where l.delivery_id = any(array[e.delivery_id])
+               and l.authorized_at = e.authorized_at
+             returning e.*, l.environment_id, l.account_id, l.number, l.address
+         )
+         insert into attempts (delivery_id, authorized_at, finished_at, outcome, provider_ref,
+                               detail, cost, environment_id, account_id, number, address)
+         select * from closed
+         returning delivery_id, authorized_at",
+        column(endings, |ending| ending.lease.delivery) as _,
+        column(endings, |ending| ending.lease.authorized_at) as _,
+        column(endings, |ending| ending.finished_at) as _,
+        column(endings, |ending| ending.outcome.as_str()) as _,
+        column(endings, |ending| ending.provider_ref.as_deref()) as _,
+        column(endings, |ending| ending.detail.as_deref()) as _,
+        column(endings, |ending| ending.cost) as _,
+    )
+    .map(|row| (row.delivery_id.into(), row.authorized_at))
+    .fetch_all(db)
+    .await?)
+}
+
+/// Records the true outcome of an attempt that had been given up as lapsed. False if it had not.
+pub async fn correct_lapsed(db: &mut Connection, ending: &Ending) -> Result<bool> {
+    let corrected = sqlx::query!(
+        "update attempts set finished_at = $3, outcome = $4, provider_ref = $5, detail = $6, cost = $7
+         where delivery_id = $1 and authorized_at = $2 and outcome = 'lapsed'",
+        ending.lease.delivery.0,
+        ending.lease.authorized_at,
+        ending.finished_at,
+        ending.outcome.as_str(),
+        ending.provider_ref,
+        ending.detail,
+        ending.cost.0,
+    )
+    .execute(db)
+    .await?;
+    Ok(corrected.rows_affected() == 1)
+}
+
+pub async fn lock_delivery(
+    db: &mut Connection,
+    environment: EnvironmentId,
+    id: DeliveryId,
+) -> Result<Option<Standing>> {
+    Ok(sqlx::query_as!(
+        Standing,
+        "select status, attempts, expires_at from deliveries
+         where environment_id = $1 and id = $2 for no key update",
+        environment.0,
+        id.0,
+    )
+    .fetch_optional(db)
+    .await?)
+}
+
+pub async fn lapsed_leases(db: &mut Connection, most: i64) -> Result<Vec<Lease>> {
+    Ok(sqlx::query_as!(
+        Lease,
+        r#"select delivery_id as delivery, environment_id as environment, authorized_at,
+                  account_id as "account: AccountId", number, spent_attempts, address
+           from leases where lapses_at < now() limit $1"#,
+        most,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+/// Takes rows past their deadline out of the waiting table.
+pub async fn take_expired(
+    db: &mut Connection,
+    most: i64,
+) -> Result<Vec<(EnvironmentId, DeliveryId)>> {
+    Ok(sqlx::query!(
+        "delete from waiting where ctid = any(array(
+             select ctid from waiting where expires_at <= now() limit $1 for update skip locked))
+         returning environment_id, delivery_id",
+        most,
+    )
+    .map(|row| (row.environment_id.into(), row.delivery_id.into()))
+    .fetch_all(db)
+    .await?)
+}
+
+/// Takes a notification's deliveries out of the waiting table. Those in flight are not in it.
+pub async fn take_waiting(
+    db: &mut Connection,
+    scope: Scope,
+    notification: NotificationId,
+) -> Result<Vec<DeliveryId>> {
+    Ok(sqlx::query_scalar!(
+        r#"delete from waiting where ctid = any(array(
+               select (select w.ctid from waiting w
+                       where (w.channel, w.priority, w.environment_id, w.due_at, w.delivery_id)
+                           = (d.channel, d.priority, d.environment_id, d.due_at, d.id))
+               from deliveries d
+               where d.environment_id = $1 and d.id between $2 and $3 and d.status = 'queued'))
+           returning delivery_id as "id: DeliveryId""#,
+        scope.environment.0,
+        notification.0,
+        notification.delivery(u16::MAX).0,
+    )
+    .fetch_all(db)
+    .await?)
+}

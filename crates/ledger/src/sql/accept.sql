@@ -1,0 +1,35 @@
+with notification as (
+    insert into notifications (
+        id, environment_id, far_ahead, accepted_at, category_id, priority,
+        template_id, template_version, send_at, deadline, key, content, data
+    )
+    select * from unnest(
+        $1::uuid[], $2::int[], $3::bool[], $4::timestamptz[], $5::int[], $6::smallint[],
+        $7::int[], $8::int[], $9::timestamptz[], $10::timestamptz[], $11::text[], $12::text[], $13::text[]
+    )
+), delivery as (
+    insert into deliveries (
+        id, environment_id, far_ahead, accepted_at, category_id, priority, template_id,
+        due_at, expires_at, recipient_id, channel, status, reason, data, weight, updated_at
+    )
+    select * from unnest(
+        $14::uuid[], $15::int[], $16::bool[], $17::timestamptz[], $18::int[], $19::smallint[], $20::int[],
+        $21::timestamptz[], $22::timestamptz[], $23::bigint[], $24::channel[], $25::status[],
+        $26::text[], $27::text[], $28::int[], $17::timestamptz[]
+    )
+    returning id, environment_id, accepted_at, category_id, priority, template_id,
+        due_at, expires_at, recipient_id, channel, status, reason, weight
+), queued as (
+    insert into waiting (delivery_id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight)
+    select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight
+    from delivery where status = 'queued'
+), stopped as (
+    insert into events (delivery_id, environment_id, at, status, reason)
+    select id, environment_id, accepted_at, status, reason from delivery where status <> 'queued'
+)
+insert into rollup_deltas (
+    environment_id, minute, channel, priority, category_id, template_id, to_status, count, cost
+)
+select environment_id, date_bin('1 minute', accepted_at, 'epoch'), channel, priority,
+    category_id, template_id, status, count(*), 0
+from delivery group by 1, 2, 3, 4, 5, 6, 7

@@ -1,0 +1,29 @@
+with removed as (delete from waiting where ctid = any($2::text[]::tid[]))
+select
+    d.id, (select clock_timestamp()) as "now!",
+    d.expires_at, d.attempts, d.spent_attempts, d.weight, d.data,
+    taken.notification_id is not null as "has_source!",
+    n.template_id as "template_id?", n.template_version as "template_version?",
+    n.content as "content?", n.data as "shared_data?",
+    r.id as recipient_id, r.environment_id, r.handle, r.kind,
+    r.email, r.phone, r.name, r.locale, r.time_zone,
+    r.attributes as "attributes: Attributes",
+    r.preferred_channels as "preferred_channels: Vec<Channel>",
+    case when $1::channel = 'push' then
+        (select token from devices where recipient_id = r.id order by registered_at desc limit 1)
+    end as device
+from unnest($3::int[], $4::bigint[], $5::uuid[], $6::uuid[])
+    taken(environment_id, recipient_id, delivery_id, notification_id)
+-- The limits keep each of these a lookup by key, whatever the planner believes about the sizes.
+cross join lateral (select * from recipients where id = taken.recipient_id limit 1) r
+cross join lateral (
+    select * from deliveries
+    where environment_id = taken.environment_id and id = taken.delivery_id and id between $7 and $8
+    limit 1
+) d
+left join lateral (
+    select * from notifications
+    where environment_id = taken.environment_id and id = taken.notification_id
+      and id between $7 and $8
+    limit 1
+) n on true

@@ -1,0 +1,50 @@
+//! What all adapters share: the guard, the timeout and one HTTP client.
+
+use std::{sync::Arc, time::Duration};
+
+use reqwest::{
+    Client,
+    dns::{Addrs, Name, Resolve, Resolving},
+    redirect,
+};
+
+use crate::Guard;
+
+#[derive(Clone)]
+pub struct Network {
+    pub(crate) guard: Guard,
+    pub(crate) http: Client,
+    pub(crate) timeout: Duration,
+}
+
+impl Network {
+    /// `timeout` covers a whole call, from connecting to the last byte of the reply.
+    pub fn new(guard: Guard, timeout: Duration) -> Result<Self, reqwest::Error> {
+        let http = Client::builder()
+            .user_agent(concat!("Tidings/", env!("CARGO_PKG_VERSION")))
+            // A proxy or a redirect would lead past the guard, and a repeat could double a message.
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .retry(reqwest::retry::never())
+            .dns_resolver(Arc::new(GuardedResolver(guard.clone())))
+            // Shorter than the whole, so that a failure to connect is known to be one.
+            .connect_timeout(timeout / 2)
+            .timeout(timeout)
+            // A server that closes an idle connection just as we use it looks like a lost reply,
+            // so ours go first. Few servers wait less than five seconds.
+            .pool_idle_timeout(Duration::from_secs(4))
+            .build()?;
+        Ok(Self { guard, http, timeout })
+    }
+}
+
+struct GuardedResolver(Guard);
+
+impl Resolve for GuardedResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let guard = self.0.clone();
+        Box::pin(async move {
+            Ok(Box::new(guard.resolve(name.as_str(), 0).await?.into_iter()) as Addrs)
+        })
+    }
+}

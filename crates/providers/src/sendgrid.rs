@@ -1,0 +1,130 @@
+//! SendGrid's v3 Mail Send API.
+
+use std::time::Duration;
+
+use domain::{Channel, DeliveryId, Invalid, Message, Time, outcome::Outcome};
+use lettre::message::Mailbox;
+use reqwest::{Client, Url};
+use serde::{Deserialize, Serialize};
+
+use crate::{Input, Kind, Network, Outgoing, Provider, Report, Sending, Setting, Settings, http};
+
+pub const KIND: Kind = Kind {
+    name: "sendgrid",
+    label: "SendGrid",
+    channel: Channel::Email,
+    settings: &[
+        Setting::required("api_key", "API key", Input::Secret)
+            .help("It needs the Mail Send permission."),
+        Setting::required("from", "From", Input::Sender)
+            .help("A sender that SendGrid has verified."),
+        Setting::optional("webhook_public_key", "Event webhook verification key", Input::Text),
+        http::BASE_URL,
+    ],
+    build,
+};
+
+struct SendGrid {
+    client: Client,
+    url: Url,
+    api_key: String,
+    from: Mailbox,
+}
+
+fn build(settings: &Settings, network: &Network) -> Result<Box<dyn Provider>, Invalid> {
+    let path = ["v3", "mail", "send"];
+    Ok(Box::new(SendGrid {
+        client: network.http.clone(),
+        url: http::endpoint(settings, network, "https://api.sendgrid.com", &path)?,
+        api_key: settings.parse("api_key")?,
+        from: settings.parse("from")?,
+    }))
+}
+
+#[derive(Serialize)]
+struct Mail<'a> {
+    personalizations: [Personalization<'a>; 1],
+    from: Address<'a>,
+    subject: String,
+    content: Vec<Part<'a>>,
+}
+
+#[derive(Serialize)]
+struct Personalization<'a> {
+    to: [Address<'a>; 1],
+    custom_args: CustomArgs,
+}
+
+/// Comes back in SendGrid's events.
+#[derive(Serialize)]
+struct CustomArgs {
+    tidings_delivery: DeliveryId,
+}
+
+#[derive(Serialize)]
+struct Address<'a> {
+    email: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct Part<'a> {
+    r#type: &'static str,
+    value: &'a str,
+}
+
+#[derive(Deserialize)]
+struct Errors {
+    errors: Vec<Complaint>,
+}
+
+#[derive(Deserialize)]
+struct Complaint {
+    message: String,
+}
+
+impl Provider for SendGrid {
+    fn concurrency(&self) -> u32 {
+        http::CONCURRENCY
+    }
+
+    fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
+        Box::pin(async move {
+            let Message::Email(email) = outgoing.message else {
+                return Report::wrong_channel();
+            };
+            // SendGrid wants plain text first, and refuses an empty part.
+            let parts = [("text/plain", &email.text), ("text/html", &email.html)];
+            let content = parts.into_iter().filter_map(|(r#type, value)| {
+                Some(Part { r#type, value: value.as_deref().filter(|value| !value.is_empty())? })
+            });
+            let mail = Mail {
+                personalizations: [Personalization {
+                    to: [Address { email: outgoing.address, name: outgoing.name }],
+                    custom_args: CustomArgs { tidings_delivery: outgoing.delivery },
+                }],
+                from: Address { email: self.from.email.as_ref(), name: self.from.name.as_deref() },
+                subject: email.subject_line(),
+                content: content.collect(),
+            };
+            let request = self.client.post(self.url.clone()).bearer_auth(&self.api_key);
+            http::call(request.json(&mail)).await.map_or_else(|report| report, read_reply)
+        })
+    }
+}
+
+fn read_reply(reply: http::Reply) -> Report {
+    if reply.status.is_success() {
+        return Report::accepted(reply.header("x-message-id"));
+    }
+    let errors = serde_json::from_slice::<Errors>(&reply.body).ok();
+    let first = errors.as_ref().and_then(|errors| errors.errors.first());
+    let mut report = reply.failure(first.map(|error| error.message.as_str()));
+    if report.outcome == Outcome::Throttled
+        && let Some(reset) = reply.header("x-ratelimit-reset").and_then(|text| text.parse().ok())
+    {
+        report.retry_after = Some((Time::EPOCH + Duration::from_secs(reset)).since(Time::now()));
+    }
+    report
+}

@@ -1,0 +1,204 @@
+//! Connections to one SMTP server, and the conversation on each.
+
+use std::{
+    error::Error as _,
+    sync::{Arc, LazyLock, Weak},
+    time::Duration,
+};
+
+use domain::outcome::Outcome;
+use lettre::{
+    Address,
+    transport::smtp::{
+        Error,
+        authentication::{Credentials, DEFAULT_MECHANISMS},
+        client::{AsyncSmtpConnection, TlsParameters},
+        commands::{Data, Mail, Rcpt},
+        extension::{ClientId, Extension, MailBodyParameter, MailParameter},
+        response::Response,
+    },
+};
+use parking_lot::Mutex;
+use tokio::{
+    sync::OnceCell,
+    time::{Instant, sleep, timeout, timeout_at},
+};
+
+use super::replies::{Step, classify};
+use crate::{Network, Report, guard::Refusal, with_causes};
+
+const LONGEST_IDLE: Duration = Duration::from_secs(20);
+
+static OUR_NAME: LazyLock<ClientId> = LazyLock::new(ClientId::default);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Security {
+    StartTls,
+    Implicit,
+    None,
+}
+
+type Idle = Mutex<Vec<(AsyncSmtpConnection, Instant)>>;
+
+/// Holds no more connections than it has had callers at once.
+pub struct Pool {
+    host: String,
+    port: u16,
+    security: Security,
+    credentials: Option<Credentials>,
+    network: Network,
+    tls: OnceCell<TlsParameters>,
+    idle: OnceCell<Arc<Idle>>,
+}
+
+impl Pool {
+    pub fn new(
+        host: String,
+        port: u16,
+        security: Security,
+        credentials: Option<Credentials>,
+        network: Network,
+    ) -> Self {
+        let (tls, idle) = (OnceCell::new(), OnceCell::new());
+        Self { host, port, security, credentials, network, tls, idle }
+    }
+
+    pub async fn send(&self, from: &Address, to: &Address, bytes: &[u8]) -> Report {
+        let started = Instant::now();
+        // The final reply is the one that must not be missed, so half the time is kept for it.
+        let ready = timeout(self.network.timeout / 2, self.open_envelope(from, to, bytes)).await;
+        let mut connection = match ready {
+            Ok(Ok(connection)) => connection,
+            Ok(Err(report)) => return report,
+            Err(_) => return Report::new(Outcome::Retry, "The server did not answer in time."),
+        };
+        match timeout_at(started + self.network.timeout, connection.message(bytes)).await {
+            Ok(Ok(reply)) if reply.has_code(250) => {
+                self.idle().await.lock().push((connection, Instant::now()));
+                Report::accepted(reply.first_line())
+            }
+            Ok(Ok(reply)) => unexpected(Outcome::Unknown, &reply),
+            Ok(Err(error)) => failure(Step::Message, &error),
+            Err(_) => Report::new(Outcome::Unknown, "The server took the message and fell silent."),
+        }
+    }
+
+    /// Everything up to the go-ahead for the content. A connection that fails is dropped.
+    async fn open_envelope(
+        &self,
+        from: &Address,
+        to: &Address,
+        bytes: &[u8],
+    ) -> Result<AsyncSmtpConnection, Report> {
+        let ascii = |address: &Address| AsRef::<str>::as_ref(address).is_ascii();
+        let mut options = Vec::new();
+        if !ascii(from) || !ascii(to) {
+            options.push(MailParameter::SmtpUtfEight);
+        }
+        let needs_utf8 = !options.is_empty();
+        if !bytes.is_ascii() {
+            options.push(MailParameter::Body(MailBodyParameter::EightBitMime));
+        }
+        let mail = Mail::new(Some(from.clone()), options);
+
+        let mut reused = self.idle().await.lock().pop().map(|(connection, _)| connection);
+        let mut connection = loop {
+            let is_fresh = reused.is_none();
+            let mut connection = match reused.take() {
+                Some(connection) => connection,
+                None => self.connect().await?,
+            };
+            if needs_utf8 && !connection.server_info().supports_feature(Extension::SmtpUtfEight) {
+                let detail = "The server cannot carry an address with letters outside ASCII.";
+                return Err(Report::new(Outcome::Rejected, detail));
+            }
+            match connection.command(&mail).await {
+                Ok(_) => break connection,
+                Err(error) if is_fresh => return Err(failure(Step::Mail, &error)),
+                // The server gave up on it while it was idle, which is no fault of this message.
+                Err(_) => {}
+            }
+        };
+        let recipient = connection.command(Rcpt::new(to.clone(), Vec::new())).await;
+        recipient.map_err(|error| failure(Step::Recipient, &error))?;
+        let go_ahead = connection.command(Data).await.map_err(|e| failure(Step::Data, &e))?;
+        // Content sent without it would be read as commands.
+        if !go_ahead.has_code(354) {
+            return Err(unexpected(Outcome::Retry, &go_ahead));
+        }
+        Ok(connection)
+    }
+
+    async fn connect(&self) -> Result<AsyncSmtpConnection, Report> {
+        let addresses =
+            self.network.guard.resolve(&self.host, self.port).await.map_err(|refusal| {
+                let for_good = matches!(refusal, Refusal::NotPublic(_));
+                let outcome = if for_good { Outcome::AccountProblem } else { Outcome::Retry };
+                Report::new(outcome, &refusal.to_string())
+            })?;
+        let connecting = async {
+            let tls =
+                || self.tls.get_or_try_init(|| async { TlsParameters::new(self.host.clone()) });
+            let implicit = match self.security {
+                Security::Implicit => Some(tls().await?.clone()),
+                Security::StartTls | Security::None => None,
+            };
+            let mut connection = AsyncSmtpConnection::connect_tokio1(
+                &addresses[..],
+                None,
+                &OUR_NAME,
+                implicit,
+                None,
+            )
+            .await?;
+            if self.security == Security::StartTls {
+                connection.starttls(tls().await?.clone(), &OUR_NAME).await?;
+            }
+            if let Some(credentials) = &self.credentials {
+                connection.auth(DEFAULT_MECHANISMS, credentials).await?;
+            }
+            Ok(connection)
+        };
+        connecting.await.map_err(|error| failure(Step::Connect, &error))
+    }
+
+    async fn idle(&self) -> &Idle {
+        let start = || async {
+            let idle = Arc::default();
+            tokio::spawn(close_unused(Arc::downgrade(&idle)));
+            idle
+        };
+        self.idle.get_or_init(start).await
+    }
+}
+
+async fn close_unused(idle: Weak<Idle>) {
+    while let Some(idle) = idle.upgrade() {
+        let unused: Vec<_> =
+            idle.lock().extract_if(.., |(_, since)| since.elapsed() > LONGEST_IDLE).collect();
+        drop(idle);
+        for (mut connection, _) in unused {
+            let _ = timeout(Duration::from_secs(1), connection.quit()).await;
+        }
+        sleep(LONGEST_IDLE / 2).await;
+    }
+}
+
+fn failure(step: Step, error: &Error) -> Report {
+    let Some(code) = error.status() else {
+        let outcome = match step {
+            Step::Message => Outcome::Unknown,
+            // The server lacks the encryption or the authentication that the account asks for.
+            Step::Connect if error.is_client() || error.is_tls() => Outcome::AccountProblem,
+            _ => Outcome::Retry,
+        };
+        return Report::new(outcome, &with_causes(error));
+    };
+    let text = error.source().map(ToString::to_string).unwrap_or_default();
+    Report::new(classify(step, code.into(), &text), &format!("{code} {text}"))
+}
+
+fn unexpected(outcome: Outcome, reply: &Response) -> Report {
+    let text = reply.first_line().unwrap_or_default();
+    Report::new(outcome, &format!("Unexpected reply: {} {text}", reply.code()))
+}

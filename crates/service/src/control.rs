@@ -1,0 +1,73 @@
+//! Cancelling a notification, and retrying a delivery by hand.
+
+use domain::{DeliveryId, Invalid, NotificationId, Permission, Reason, Status, Time, time::HOUR};
+use ledger::{
+    Db,
+    settle::{self, Transition},
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Caller, Error, Result, Service};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Cancellation {
+    /// Deliveries that this call stopped.
+    pub cancelled: usize,
+    /// Deliveries that were in flight or had already ended some other way.
+    pub too_late: usize,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Retried {
+    pub id: DeliveryId,
+    pub status: Status,
+    pub expires_at: Time,
+}
+
+impl Service {
+    pub async fn cancel(&self, caller: &Caller, id: NotificationId) -> Result<Cancellation> {
+        let scope = caller.allowed_to(Permission::Send)?;
+        // A delivery's id has the same shape, and must not pass for its notification's.
+        if id.delivery(0).notification() != id {
+            return Err(Error::NotFound("notification"));
+        }
+        let mut tx = self.db.begin().await?;
+        let stopped = settle::take_waiting(&mut tx, scope, id).await?;
+        let (now, reason) = (Time::now(), Some(Reason::CancelledByRequest));
+        let cancel =
+            |&id| Transition::from_queued((scope.environment, id), now, Status::Cancelled, reason);
+        settle::apply(&mut tx, &stopped.iter().map(cancel).collect::<Vec<_>>()).await?;
+        Db::commit(tx).await?;
+        let all = self.read_notification(&caller.setup, id).await?.deliveries;
+        let too_late = all.iter().filter(|delivery| delivery.status != Status::Cancelled).count();
+        Ok(Cancellation { cancelled: stopped.len(), too_late })
+    }
+
+    /// Gives a delivery three fresh attempts under its own id. If its deadline has passed, asking
+    /// for this overrules it, for an hour.
+    pub async fn retry(&self, caller: &Caller, id: DeliveryId) -> Result<Retried> {
+        let scope = caller.allowed_to(Permission::Send)?;
+        let mut tx = self.db.begin().await?;
+        let standing = settle::lock_delivery(&mut tx, scope.environment, id).await?;
+        let standing = standing.ok_or(Error::NotFound("delivery"))?;
+        if !standing.status.can_be_retried_by_hand() {
+            let detail = "Only a failed, expired or unknown delivery can be retried.";
+            return Err(Error::Conflict(Invalid::new("", detail).coded("not_retryable")));
+        }
+        let now = Time::now();
+        let expires_at = if standing.expires_at > now { standing.expires_at } else { now + HOUR };
+        let reason = Some(Reason::RetriedByHand);
+        let requeue = Transition {
+            from: standing.status,
+            due_at: Some(now),
+            expires_at: Some(expires_at),
+            spent_attempts: Some(0),
+            ..Transition::from_queued((scope.environment, id), now, Status::Queued, reason)
+        };
+        let lanes = settle::apply(&mut tx, &[requeue]).await?;
+        Db::commit(tx).await?;
+        self.lanes.mark_all(lanes);
+        Ok(Retried { id, status: Status::Queued, expires_at })
+    }
+}

@@ -1,0 +1,114 @@
+//! All the configuration that sending needs for one environment.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use domain::{Category, CategoryId, Channel, EnvironmentId, Mode, Priority, Span, TemplateId};
+use ledger::{Scope, accounts::Account, templates::Template, tenants::Limits};
+
+use super::Outlet;
+use crate::{Result, Service};
+
+pub struct Setup {
+    pub scope: Scope,
+    pub revision: i64,
+    pub limits: Limits,
+    pub duplicate_window: Span,
+    pub urgent_duplicate_window: Span,
+    pub categories: Vec<Category>,
+    pub templates: HashMap<String, Template>,
+    /// Oldest first.
+    pub accounts: Vec<Account>,
+    outlets: HashMap<Channel, Arc<Outlet>>,
+}
+
+impl Setup {
+    pub fn category(&self, key: &str) -> Option<&Category> {
+        self.categories.iter().find(|category| category.key == key)
+    }
+
+    pub fn category_by_id(&self, id: CategoryId) -> Option<&Category> {
+        self.categories.iter().find(|category| category.id == id)
+    }
+
+    pub fn category_key(&self, id: CategoryId) -> String {
+        self.category_by_id(id).map(|category| category.key.clone()).unwrap_or_default()
+    }
+
+    pub fn template_key(&self, id: Option<TemplateId>) -> Option<String> {
+        let id = id?;
+        self.templates.values().find(|template| template.id == id).map(|found| found.key.clone())
+    }
+
+    /// Where this channel's messages go: the sandbox, or the oldest enabled account.
+    pub fn outlet(&self, channel: Channel) -> Option<&Arc<Outlet>> {
+        self.outlets.get(&channel)
+    }
+
+    pub fn duplicate_window_at(&self, priority: Priority) -> Duration {
+        let urgent = priority == Priority::URGENT;
+        if urgent { self.urgent_duplicate_window.0 } else { self.duplicate_window.0 }
+    }
+}
+
+impl Service {
+    pub(super) async fn load_setups(&self, ids: &[EnvironmentId]) -> Result<Vec<Setup>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let db = &mut *self.db.connection().await?;
+        // Revisions come first, so that a change made while loading leaves a setup out of date
+        // and never falsely current.
+        let environments = ledger::tenants::environments_across_tenants(db, ids).await?;
+        let mut setups: HashMap<_, _> = environments
+            .into_iter()
+            .map(|row| {
+                let setup = Setup {
+                    scope: row.scope(),
+                    revision: row.revision,
+                    limits: Limits { rate: row.rate_limit, backlog: row.backlog_limit },
+                    duplicate_window: Span::from_seconds(row.duplicate_window_seconds),
+                    urgent_duplicate_window: Span::from_seconds(
+                        row.urgent_duplicate_window_seconds,
+                    ),
+                    categories: Vec::new(),
+                    templates: HashMap::new(),
+                    accounts: Vec::new(),
+                    outlets: HashMap::new(),
+                };
+                (row.id, setup)
+            })
+            .collect();
+        for (environment, category) in ledger::categories::across_tenants(db, ids).await? {
+            setups.entry(environment).and_modify(|setup| setup.categories.push(category));
+        }
+        for template in ledger::templates::across_tenants(db, ids).await? {
+            if let Some(setup) = setups.get_mut(&template.environment) {
+                setup.templates.insert(template.key.clone(), template);
+            }
+        }
+        for account in ledger::accounts::across_tenants(db, ids).await? {
+            setups.entry(account.environment).and_modify(|setup| setup.accounts.push(account));
+        }
+        for setup in setups.values_mut() {
+            setup.outlets = self.outlets_for(setup);
+        }
+        Ok(setups.into_values().collect())
+    }
+
+    /// An account that has not changed keeps its outlet, with its connections and slots.
+    fn outlets_for(&self, setup: &Setup) -> HashMap<Channel, Arc<Outlet>> {
+        let previous = self.directory.setups.get(&setup.scope.environment);
+        let outlet = |&channel: &Channel| {
+            let account = match setup.scope.mode {
+                Mode::Test => None,
+                Mode::Live => {
+                    Some(setup.accounts.iter().find(|a| a.enabled && a.channel == channel)?)
+                }
+            };
+            let kept = previous.as_ref().and_then(|previous| previous.outlet(channel));
+            let kept = kept.filter(|outlet| outlet.is_for(account)).cloned();
+            Some((channel, kept.unwrap_or_else(|| Arc::new(self.open_outlet(account)))))
+        };
+        Channel::ALL.iter().filter_map(outlet).collect()
+    }
+}

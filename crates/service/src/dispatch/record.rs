@@ -1,0 +1,134 @@
+//! The group commit of outcomes. What it has not written when the process dies becomes `unknown`,
+//! so it holds on to a group for as long as Postgres is away.
+
+use std::{collections::HashSet, time::Duration};
+
+use domain::{Status, Time, input::MEGABYTE, outcome::Outcome};
+use lanes::Lanes;
+use ledger::{
+    Connection, Db,
+    sandbox::Capture,
+    settle::{self, Ending, Transition},
+};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+
+use crate::{
+    Service,
+    batcher::{Batcher, Room},
+};
+
+const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE };
+const OUTCOME_BYTES: usize = 1024;
+
+pub struct Finished {
+    ending: Ending,
+    /// When to go again, should the outcome queue it again.
+    retry_at: Option<Time>,
+    capture: Option<Capture>,
+    _unfinished: TaskTrackerToken,
+}
+
+impl Service {
+    pub(crate) async fn record(
+        &self,
+        ending: Ending,
+        retry_at: Option<Time>,
+        mut capture: Option<Capture>,
+    ) {
+        let parts = capture.iter_mut().flat_map(|capture| capture.message.parts_mut());
+        let bytes = OUTCOME_BYTES + parts.map(|(_, text)| text.len()).sum::<usize>();
+        let finished = Finished { ending, retry_at, capture, _unfinished: self.unfinished.token() };
+        self.dispatch.recorder.push(finished, bytes).await;
+    }
+}
+
+pub fn start(db: Db, lanes: Lanes) -> Batcher<Finished> {
+    Batcher::start(ROOM, move |group| write(db.clone(), lanes.clone(), group))
+}
+
+async fn write(db: Db, lanes: Lanes, group: Vec<Finished>) {
+    let mut parts = vec![&group[..]];
+    while let Some(part) = parts.pop() {
+        match commit(&db, &lanes, part).await {
+            Ok(()) => {}
+            Err(error @ (ledger::Error::Away(_) | ledger::Error::Contended)) => {
+                tracing::warn!(%error, count = part.len(), "outcomes wait to be recorded");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                parts.push(part);
+            }
+            Err(_) if part.len() > 1 => parts.extend(part.chunks(part.len().div_ceil(2))),
+            Err(error) => {
+                let delivery = part[0].ending.lease.delivery;
+                tracing::error!(%error, %delivery, "an outcome cannot be recorded");
+            }
+        }
+    }
+}
+
+/// Safe to repeat after a commit whose answer was lost.
+async fn commit(db: &Db, lanes: &Lanes, group: &[Finished]) -> ledger::Result<()> {
+    let mut tx = db.begin_batch().await?;
+    let name =
+        |finished: &Finished| (finished.ending.lease.delivery, finished.ending.lease.authorized_at);
+    // When a lease lapses just as its answer comes, the answer is the one that counts.
+    let (lapsed, answered): (Vec<_>, Vec<_>) =
+        group.iter().partition(|finished| finished.ending.outcome == Outcome::Lapsed);
+    let mut seen = HashSet::new();
+    let group: Vec<_> =
+        answered.into_iter().chain(lapsed).filter(|f| seen.insert(name(f))).collect();
+
+    let endings: Vec<_> = group.iter().map(|finished| &finished.ending).collect();
+    let closed: HashSet<_> = settle::close_leases(&mut tx, &endings).await?.into_iter().collect();
+    let (on_time, late): (Vec<&Finished>, Vec<_>) =
+        group.iter().partition(|f| closed.contains(&name(f)));
+    let transitions: Vec<_> = on_time.into_iter().map(transition).collect();
+    let mut queued = settle::apply(&mut tx, &transitions).await?;
+    for finished in late.into_iter().filter(|late| late.ending.outcome != Outcome::Lapsed) {
+        let transition = late_transition(&mut tx, finished).await?;
+        queued.extend(settle::apply(&mut tx, transition.as_slice()).await?);
+    }
+    let captures: Vec<_> = group.iter().filter_map(|finished| finished.capture.as_ref()).collect();
+    ledger::sandbox::insert_across_tenants(&mut tx, &captures).await?;
+    Db::commit(tx).await?;
+    lanes.mark_all(queued);
+    Ok(())
+}
+
+fn transition(finished: &Finished) -> Transition<'_> {
+    let Ending { lease, finished_at, outcome, detail, cost, .. } = &finished.ending;
+    let next = outcome.next(lease.spent_attempts);
+    Transition {
+        detail: detail.as_deref(),
+        due_at: finished.retry_at.filter(|_| next.status == Status::Queued),
+        attempts: Some(lease.number),
+        spent_attempts: Some(lease.spent_attempts + i16::from(next.spends_attempt)),
+        cost: *cost,
+        ..Transition::from_queued(
+            (lease.environment, lease.delivery),
+            *finished_at,
+            next.status,
+            next.reason,
+        )
+    }
+}
+
+/// An outcome that comes after its lease has lapsed settles its own attempt. It also settles the
+/// delivery, unless that has moved on since.
+async fn late_transition<'a>(
+    db: &mut Connection,
+    finished: &'a Finished,
+) -> ledger::Result<Option<Transition<'a>>> {
+    let lease = &finished.ending.lease;
+    if !settle::correct_lapsed(db, &finished.ending).await? {
+        return Ok(None);
+    }
+    let standing = settle::lock_delivery(db, lease.environment, lease.delivery).await?;
+    Ok(standing.map(|standing| {
+        let late = Transition { from: standing.status, ..transition(finished) };
+        if standing.status == Status::Unknown && standing.attempts == lease.number {
+            late
+        } else {
+            Transition { to: None, due_at: None, attempts: None, spent_attempts: None, ..late }
+        }
+    }))
+}

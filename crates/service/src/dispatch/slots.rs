@@ -1,0 +1,103 @@
+//! How many calls one account has under way in this process.
+//!
+//! A provider that hangs fills its own slots and nothing else: its lanes are then passed over
+//! until a slot comes free.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use domain::{Lane, Priority, Time, input::MEGABYTE};
+use lanes::Lanes;
+use parking_lot::Mutex;
+
+/// The messages that an account has in flight take about this much memory at most, because a
+/// heavy message takes several slots.
+const BYTES_IN_FLIGHT: usize = 16 * MEGABYTE;
+/// How often a lane without slots is looked at anyway, in case another worker has some.
+pub const LOOK_AGAIN: Duration = Duration::from_millis(250);
+
+pub struct Slots {
+    limit: u32,
+    lanes: Lanes,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    used: u32,
+    /// By priority: until when it has first call on slots that come free.
+    wanted_until: [Option<Instant>; 3],
+    /// By priority: a lane to mark when one does.
+    parked: [Option<(Lane, Time)>; 3],
+}
+
+/// Slots in hand, given back on drop.
+pub struct Held {
+    slots: Arc<Slots>,
+    count: u32,
+}
+
+impl State {
+    fn is_outranked(&self, index: usize) -> bool {
+        self.wanted_until[..index].iter().flatten().any(|until| *until > Instant::now())
+    }
+}
+
+impl Slots {
+    pub fn new(limit: u32, lanes: Lanes) -> Arc<Self> {
+        Arc::new(Self { limit, lanes, state: Mutex::default() })
+    }
+
+    /// Takes up to `most`. With none to give, it marks the lane again once there are.
+    pub fn take(self: &Arc<Self>, lane: Lane, since: Time, most: u32) -> Option<Held> {
+        let index = lane.queue.priority.index();
+        let mut state = self.state.lock();
+        let count = if state.is_outranked(index) { 0 } else { most.min(self.limit - state.used) };
+        if count == 0 {
+            state.wanted_until[index] = Some(Instant::now() + 2 * LOOK_AGAIN);
+            state.parked[index] = Some((lane, since));
+            return None;
+        }
+        state.used += count;
+        Some(Held { slots: self.clone(), count })
+    }
+
+    /// Says, after its turn, whether a priority has work that only lacked slots.
+    pub fn set_wanted(&self, priority: Priority, wanted: bool) {
+        let until = wanted.then(|| Instant::now() + 2 * LOOK_AGAIN);
+        self.state.lock().wanted_until[priority.index()] = until;
+    }
+
+    pub fn needed_for(&self, weight: i32) -> u32 {
+        1 + (weight.unsigned_abs() as usize * self.limit as usize / BYTES_IN_FLIGHT) as u32
+    }
+}
+
+impl Held {
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// Moves out `count` slots, or as many as there are.
+    pub fn split(&mut self, count: u32) -> Self {
+        let count = count.min(self.count);
+        self.count -= count;
+        Self { slots: self.slots.clone(), count }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let mut state = self.slots.state.lock();
+        state.used -= self.count;
+        if state.used < self.slots.limit
+            && let Some(index) = state.parked.iter().position(Option::is_some)
+            && !state.is_outranked(index)
+            && let Some((lane, since)) = state.parked[index].take()
+        {
+            self.slots.lanes.mark(lane, since);
+        }
+    }
+}

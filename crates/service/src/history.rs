@@ -1,0 +1,201 @@
+//! What became of a notification and its deliveries.
+
+use domain::{
+    Channel, DeliveryId, Money, NotificationId, Permission, Priority, Reason, Status, Time,
+    outcome::Outcome, quota::Quota,
+};
+use ledger::history::{self, Event};
+pub use ledger::{
+    history::{Attempt, Filter},
+    sandbox::Capture,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use crate::{Caller, Error, Page, Paging, Result, Service, directory::Setup};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Notification {
+    pub id: NotificationId,
+    pub key: Option<String>,
+    pub category: String,
+    pub priority: Priority,
+    pub template: Option<String>,
+    pub version: Option<i32>,
+    pub accepted_at: Time,
+    pub send_at: Option<Time>,
+    /// The deadline that the request or its category set.
+    pub expires_at: Option<Time>,
+    pub deliveries: Vec<Delivery>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Delivery {
+    pub id: DeliveryId,
+    pub notification: NotificationId,
+    /// The recipient's id, or a guest's addresses.
+    pub recipient: String,
+    pub channel: Channel,
+    pub priority: Priority,
+    pub category: String,
+    pub template: Option<String>,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    /// The provider's words, or the template's error.
+    pub detail: Option<String>,
+    /// While it is queued: the earliest that it can go.
+    pub due_at: Option<Time>,
+    pub accepted_at: Time,
+    pub updated_at: Time,
+    pub expires_at: Time,
+    pub cost: Money,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct DeliveryStory {
+    #[serde(flatten)]
+    pub delivery: Delivery,
+    pub attempts: Vec<Attempt>,
+    pub timeline: Vec<Moment>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Moment {
+    pub at: Time,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub detail: Option<String>,
+    /// For a wait: when it ends.
+    pub until: Option<Time>,
+}
+
+impl Delivery {
+    fn new(setup: &Setup, row: history::Delivery) -> Self {
+        let queued = row.status == Status::Queued;
+        // Why a due delivery still waits changes from moment to moment, so it is not stored.
+        let reason = match setup.outlet(row.channel) {
+            _ if !queued || row.due_at > Time::now() => row.reason,
+            None => Some(Reason::NoProvider),
+            Some(_) if row.reason.is_some_and(|reason| reason != Reason::Scheduled) => row.reason,
+            Some(outlet) => (outlet.quota != Quota::default()).then_some(Reason::Quota),
+        };
+        Self {
+            id: row.id,
+            notification: row.id.notification(),
+            recipient: row.recipient,
+            channel: row.channel,
+            priority: row.priority,
+            category: setup.category_key(row.category),
+            template: setup.template_key(row.template),
+            status: row.status,
+            reason,
+            detail: row.detail,
+            due_at: queued.then_some(row.due_at),
+            accepted_at: row.accepted_at,
+            updated_at: row.updated_at,
+            expires_at: row.expires_at,
+            cost: row.cost,
+        }
+    }
+}
+
+fn timeline(
+    notification: &history::Notification,
+    attempts: &[Attempt],
+    events: Vec<Event>,
+) -> Vec<Moment> {
+    let plain = |at, status| Moment { at, status, reason: None, detail: None, until: None };
+    let until = notification.send_at.filter(|send_at| *send_at > notification.accepted_at);
+    let reason = until.map(|_| Reason::Scheduled);
+    let mut moments =
+        vec![Moment { reason, until, ..plain(notification.accepted_at, Status::Queued) }];
+    for attempt in attempts {
+        moments.push(plain(attempt.authorized_at, Status::InFlight));
+        if let (Some(Outcome::Accepted), Some(at)) = (attempt.outcome, attempt.finished_at) {
+            moments.push(plain(at, Status::HandedOff));
+        }
+    }
+    moments.extend(events.into_iter().map(|Event { at, status, reason, detail, due_at }| Moment {
+        at,
+        status,
+        reason,
+        detail,
+        until: due_at.filter(|due_at| *due_at > at),
+    }));
+    // Acceptance stays first even if two machines' clocks disagree.
+    moments[1..].sort_by_key(|moment| moment.at);
+    moments
+}
+
+impl Service {
+    pub async fn notification(&self, caller: &Caller, id: NotificationId) -> Result<Notification> {
+        caller.allowed_to(Permission::Log)?;
+        self.read_notification(&caller.setup, id).await
+    }
+
+    pub(crate) async fn read_notification(
+        &self,
+        setup: &Setup,
+        id: NotificationId,
+    ) -> Result<Notification> {
+        let db = &mut *self.db.connection().await?;
+        let row = history::notification(db, setup.scope, id).await?;
+        let row = row.ok_or(Error::NotFound("notification"))?;
+        let all =
+            Filter { ids: Some((id.delivery(0), id.delivery(u16::MAX))), ..Filter::default() };
+        let page =
+            history::deliveries(db, setup.scope, &all, Paging::first(u16::MAX.into())).await?;
+        Ok(Notification {
+            id,
+            key: row.key,
+            category: setup.category_key(row.category),
+            priority: row.priority,
+            template: setup.template_key(row.template),
+            version: row.template_version,
+            accepted_at: row.accepted_at,
+            send_at: row.send_at,
+            expires_at: row.deadline,
+            deliveries: page.data.into_iter().rev().map(|row| Delivery::new(setup, row)).collect(),
+        })
+    }
+
+    pub async fn deliveries(
+        &self,
+        caller: &Caller,
+        filter: &Filter<'_>,
+        paging: Paging<DeliveryId>,
+    ) -> Result<Page<Delivery>> {
+        let scope = caller.allowed_to(Permission::Log)?;
+        let page =
+            history::deliveries(&mut *self.db.connection().await?, scope, filter, paging).await?;
+        let data = page.data.into_iter().map(|row| Delivery::new(&caller.setup, row)).collect();
+        Ok(Page { data, next: page.next })
+    }
+
+    pub async fn delivery(&self, caller: &Caller, id: DeliveryId) -> Result<DeliveryStory> {
+        let scope = caller.allowed_to(Permission::Log)?;
+        // One snapshot, so that the status, the attempts and the timeline agree.
+        let db = &mut *self.db.begin_snapshot().await?;
+        let missing = || Error::NotFound("delivery");
+        let only = Filter { ids: Some((id, id)), ..Filter::default() };
+        let mut found = history::deliveries(db, scope, &only, Paging::first(1)).await?;
+        let delivery = Delivery::new(&caller.setup, found.data.pop().ok_or_else(missing)?);
+        let notification = history::notification(db, scope, id.notification()).await?;
+        let attempts = history::attempts(db, scope, id).await?;
+        let events = history::events(db, scope, id).await?;
+        let timeline = timeline(&notification.ok_or_else(missing)?, &attempts, events);
+        Ok(DeliveryStory { delivery, attempts, timeline })
+    }
+
+    pub async fn sandbox(
+        &self,
+        caller: &Caller,
+        channel: Option<Channel>,
+        recipient: Option<&str>,
+        paging: Paging<DeliveryId>,
+    ) -> Result<Page<Capture>> {
+        let scope = caller.allowed_to(Permission::Log)?;
+        let db = &mut *self.db.connection().await?;
+        Ok(ledger::sandbox::list(db, scope, channel, recipient, paging).await?)
+    }
+}

@@ -1,0 +1,279 @@
+//! Accepting notifications: from a request's bytes to a commit.
+
+mod admission;
+mod commit;
+mod entry;
+mod prepare;
+mod roster;
+
+use std::{sync::Arc, time::Duration};
+
+use domain::{
+    Invalid, NotificationId, Permission, Priority,
+    input::{self, MEGABYTE},
+    recipient::Person,
+    send::{MOST_BATCH_NOTIFICATIONS, MOST_BATCH_RECIPIENTS, SendRequest, key_digest},
+};
+use futures::future::join_all;
+use lanes::Lanes;
+use ledger::{Db, Scope, intake::Holder};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tokio::{
+    sync::{Semaphore, oneshot},
+    task::block_in_place,
+    time::{Instant, sleep, timeout},
+};
+use utoipa::ToSchema;
+
+pub(crate) use self::prepare::named_category;
+use self::{
+    admission::Admission,
+    commit::Job,
+    entry::{Entry, Stored, Target},
+};
+use crate::{
+    Caller, Error, Result, Service,
+    batcher::{Batcher, Room},
+    refusals::Refused,
+};
+
+const ROOM: Room = Room { queue_bytes: 32 * MEGABYTE, group_bytes: MEGABYTE };
+/// Anything heavier is bulk: it is parsed off the async threads and stored by its own writer, so
+/// that a login code never queues behind it.
+const LIGHT_BYTES: usize = 32 * 1024;
+/// How long an entry goes on trying for a recipient that another transaction holds.
+const PATIENCE: Duration = Duration::from_secs(3);
+const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Accepted {
+    pub id: NotificationId,
+    /// Always `accepted`: stored, and not yet anything more.
+    pub status: &'static str,
+    /// True when an earlier request made this notification, and nothing was added.
+    pub duplicate: bool,
+    pub category: String,
+    pub priority: Priority,
+    pub warnings: Vec<Warning>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Warning {
+    pub code: &'static str,
+    pub field: String,
+    pub detail: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Batch<'a> {
+    #[serde(borrow)]
+    #[schema(value_type = Vec<SendRequest>)]
+    notifications: Vec<&'a RawValue>,
+}
+
+pub(crate) struct Intake {
+    light: Batcher<Job>,
+    bulk: Batcher<Job>,
+    /// Parsed JSON can be many times its text, so large bodies take turns.
+    parsing: Semaphore,
+    admission: Admission,
+}
+
+impl Intake {
+    pub fn start(db: &Db, lanes: &Lanes) -> Self {
+        let writer = || {
+            let (db, lanes) = (db.clone(), lanes.clone());
+            Batcher::start(ROOM, move |group| commit::write(db.clone(), lanes.clone(), group))
+        };
+        let (parsing, admission) = (Semaphore::new(1), Admission::default());
+        Self { light: writer(), bulk: writer(), parsing, admission }
+    }
+
+    pub async fn save_person(&self, scope: Scope, person: Person) -> Result<()> {
+        let target = Target::inline(scope, Box::new(person), String::new())?;
+        self.store(&Arc::new(Entry::new(vec![target], None)), false).await.map(drop)
+    }
+
+    async fn store(&self, entry: &Arc<Entry>, in_bulk: bool) -> Result<Stored> {
+        let writer = if in_bulk || entry.bytes > LIGHT_BYTES { &self.bulk } else { &self.light };
+        let unavailable = |cause: &str| Error::Unavailable(cause.into());
+        let started = Instant::now();
+        let stored = timeout(STORE_TIMEOUT, async {
+            loop {
+                let (reply, answer) = oneshot::channel();
+                writer.push(Job { entry: entry.clone(), reply }, entry.bytes).await;
+                match answer.await.map_err(|_| unavailable("the writer dropped a group"))?? {
+                    Some(stored) => return Ok(stored),
+                    None if started.elapsed() > PATIENCE => {
+                        return Err(unavailable("its rows stayed locked"));
+                    }
+                    None => sleep(started.elapsed() / 4).await,
+                }
+            }
+        });
+        stored.await.unwrap_or_else(|_| Err(unavailable("storing took too long")))
+    }
+
+    async fn parse<T>(&self, bytes: usize, parse: impl FnOnce() -> T) -> T {
+        if bytes <= LIGHT_BYTES {
+            return parse();
+        }
+        let _turn = self.parsing.acquire().await;
+        block_in_place(parse)
+    }
+}
+
+fn read_request(json: &[u8], header_key: Option<&str>) -> Result<SendRequest> {
+    let mut request: SendRequest = input::parse(json)?;
+    if let Some(header_key) = header_key
+        && request.key.get_or_insert_with(|| header_key.to_owned()) != header_key
+    {
+        let detail = "This differs from the Idempotency-Key header. Give one of them.";
+        return Err(Invalid::new("key", detail).into());
+    }
+    request.validate()?;
+    Ok(request)
+}
+
+impl Service {
+    /// Takes the request's own bytes, so that even an unreadable one leaves a trace.
+    pub async fn send(
+        &self,
+        caller: &Caller,
+        json: &[u8],
+        header_key: Option<&str>,
+    ) -> Result<Accepted> {
+        let accepted = async {
+            caller.allowed_to(Permission::Send)?;
+            let request = self.intake.parse(json.len(), || read_request(json, header_key)).await?;
+            self.intake.admission.spend_rate(&caller.setup, request.to.list().len())?;
+            self.accept(caller, request, false).await
+        };
+        self.traced(caller, json, header_key, accepted.await)
+    }
+
+    /// Each notification stands or falls alone. Only the batch's own limits refuse it whole.
+    pub async fn send_batch(&self, caller: &Caller, json: &[u8]) -> Result<Vec<Result<Accepted>>> {
+        let read = async {
+            caller.allowed_to(Permission::Send)?;
+            self.intake.parse(json.len(), || read_batch(json)).await
+        };
+        let items = read.await.inspect_err(|error| self.trace_error(caller, b"", None, error))?;
+        let requests = items.iter().filter_map(|(_, request)| request.as_ref().ok());
+        let recipients = requests.map(|request| request.to.list().len()).sum();
+        if let Err(error) = self.intake.admission.spend_rate(&caller.setup, recipients) {
+            items.iter().for_each(|(json, _)| self.trace_error(caller, json, None, &error));
+            return Err(error);
+        }
+        let accept = |(json, request): (_, Result<_>)| async move {
+            let accepted = async { self.accept(caller, request?, true).await };
+            self.traced(caller, json, None, accepted.await)
+        };
+        Ok(join_all(items.into_iter().map(accept)).await)
+    }
+
+    async fn accept(
+        &self,
+        caller: &Caller,
+        request: SendRequest,
+        in_bulk: bool,
+    ) -> Result<Accepted> {
+        let (key, fingerprint) = (request.key.as_deref().map(key_digest), request.fingerprint());
+        let (entry, mut accepted) = match (self.prepare(caller, request, fingerprint).await, key) {
+            (Ok(prepared), _) => prepared,
+            // A repeat gets the first answer even if, say, its deadline has passed since.
+            (Err(error @ Error::Invalid(_)), Some(key)) => {
+                let db = &mut *self.db.connection().await?;
+                let holder = ledger::intake::holder(db, caller.setup.scope, key).await?;
+                let first =
+                    holder.filter(|holder| holder.fingerprint == fingerprint).ok_or(error)?;
+                return Ok(duplicate(caller, &first, true));
+            }
+            (Err(error), _) => return Err(error),
+        };
+        let entry = Arc::new(entry);
+        match self.intake.store(&entry, in_bulk).await? {
+            Stored::New { missing } => {
+                accepted.warnings.extend(missing.into_iter().map(|index| Warning {
+                    code: "unknown_recipient",
+                    field: entry.targets[index].field.clone(),
+                    detail: "No recipient has this id, so nothing goes to it.".to_owned(),
+                }));
+                Ok(accepted)
+            }
+            Stored::Held(first) if first.fingerprint == fingerprint => {
+                Ok(duplicate(caller, &first, key.is_some()))
+            }
+            Stored::Held(first) => {
+                let detail = format!(
+                    "This key was used for a different request, {}. Use a new key for a new event.",
+                    first.notification
+                );
+                Err(Error::Conflict(Invalid::new("key", detail).coded("key_reused")))
+            }
+        }
+    }
+
+    fn traced(
+        &self,
+        caller: &Caller,
+        json: &[u8],
+        header_key: Option<&str>,
+        result: Result<Accepted>,
+    ) -> Result<Accepted> {
+        match &result {
+            Ok(accepted) if accepted.duplicate => {
+                let repeats = Some(accepted.id);
+                self.trace(
+                    caller,
+                    Refused { json, header_key, code: "duplicate", field: None, repeats },
+                );
+            }
+            Ok(_) => {}
+            Err(error) => self.trace_error(caller, json, header_key, error),
+        }
+        result
+    }
+
+    fn trace_error(&self, caller: &Caller, json: &[u8], header_key: Option<&str>, error: &Error) {
+        let (code, field) = (error.code(), error.field());
+        self.trace(caller, Refused { json, header_key, code, field, repeats: None });
+    }
+}
+
+fn read_batch(json: &[u8]) -> Result<Vec<(&[u8], Result<SendRequest>)>> {
+    let too_many = |detail: &str| Err(Invalid::new("notifications", detail).into());
+    let batch: Batch = input::parse_unchecked(json)?;
+    if !(1..=MOST_BATCH_NOTIFICATIONS).contains(&batch.notifications.len()) {
+        return too_many("A batch has 1 to 1,000 notifications.");
+    }
+    let (mut items, mut recipients) = (Vec::new(), 0);
+    for json in batch.notifications.iter().map(|raw| raw.get().as_bytes()) {
+        let request = read_request(json, None);
+        recipients += request.as_ref().map_or(0, |request| request.to.list().len());
+        if recipients > MOST_BATCH_RECIPIENTS {
+            return too_many("A batch has up to 10,000 recipients in all. Split it.");
+        }
+        items.push((json, request));
+    }
+    Ok(items)
+}
+
+fn duplicate(caller: &Caller, first: &Holder, has_key: bool) -> Accepted {
+    let window = domain::Span(caller.setup.duplicate_window_at(first.priority));
+    let warning = Warning {
+        code: "duplicate",
+        field: "key".to_owned(),
+        detail: format!("The same request came within {window}. To send it again, give it a key."),
+    };
+    Accepted {
+        id: first.notification,
+        status: "accepted",
+        duplicate: true,
+        category: caller.setup.category_key(first.category),
+        priority: first.priority,
+        warnings: if has_key { Vec::new() } else { vec![warning] },
+    }
+}

@@ -1,0 +1,178 @@
+//! Checks a request against its tenant's configuration, and turns it into an entry.
+
+use std::{collections::HashSet, sync::Arc};
+
+use domain::{
+    Category, Channel, Class, Invalid, NotificationId, TemplateId, Time,
+    send::{Addressee, SendRequest, To, key_digest},
+};
+use ledger::{
+    Scope,
+    intake::{Key, Notification},
+};
+use uuid::Uuid;
+
+use super::{
+    Accepted, Warning,
+    entry::{Draft, Entry, Target},
+};
+use crate::{
+    Caller, Error, Result, Service,
+    directory::{Setup, Version},
+    templates::check_version,
+};
+
+impl Service {
+    /// Also returns the reply to give if the entry turns out to be new.
+    pub(super) async fn prepare(
+        &self,
+        caller: &Caller,
+        request: SendRequest,
+        fingerprint: Uuid,
+    ) -> Result<(Entry, Accepted)> {
+        let mut setup = caller.setup.clone();
+        if pin(&setup, &request).is_err() {
+            setup = Box::pin(self.newest_setup(setup.scope.environment)).await?;
+        }
+        let template = pin(&setup, &request)?;
+        let version = match template {
+            Some((id, number)) => Some(self.template_version(setup.scope, id, number).await?),
+            None => None,
+        };
+        let category = category_for(&setup, &request, version.as_ref())?;
+        let now = Time::now();
+        let terms = request.terms(category, version.as_ref().and_then(|v| v.priority), now)?;
+        let channels = match (&version, &request.content) {
+            (Some(version), _) => request.channels_among(&version.channels)?,
+            (None, content) => request
+                .channels_among(&content.iter().flat_map(|c| c.channels()).collect::<Vec<_>>())?,
+        };
+        let to_a_list = matches!(request.to, To::Many(_));
+        let targets = targets(setup.scope, request.to)?;
+        self.intake.admission.add_backlog(
+            &setup,
+            terms.priority,
+            targets.len() * channels.len(),
+        )?;
+
+        let (id, environment) = (NotificationId::generate(), setup.scope.environment);
+        let window = setup.duplicate_window_at(terms.priority);
+        let key = match &request.key {
+            Some(key) => Some((key_digest(key), None)),
+            None => (!window.is_zero()).then_some((fingerprint, Some(now + window))),
+        };
+        let key = key.map(|(digest, expires_at)| Key {
+            environment,
+            digest,
+            fingerprint,
+            notification: id,
+            expires_at,
+        });
+        let content = request.content.map(|c| serde_json::to_string(&c).expect("plain data"));
+        let data = request.data.map(String::from);
+        let weight = content.iter().chain(&data).map(String::len).sum::<usize>()
+            + version.map_or(0, |version| version.template.source_bytes());
+        let accepted = Accepted {
+            id,
+            status: "accepted",
+            duplicate: false,
+            category: category.key.clone(),
+            priority: terms.priority,
+            warnings: warnings(&setup, &channels, &targets),
+        };
+        let notification = Notification {
+            id,
+            environment,
+            accepted_at: now,
+            key: request.key,
+            category: category.id,
+            template,
+            content,
+            data,
+            send_at: request.send_at,
+            terms,
+        };
+        let draft = Draft { notification, key, channels, weight, to_a_list };
+        Ok((Entry::new(targets, Some(draft)), accepted))
+    }
+}
+
+/// The template and version that the request gets, for good.
+fn pin(setup: &Setup, request: &SendRequest) -> Result<Option<(TemplateId, i32)>, Invalid> {
+    let Some(key) = &request.template else {
+        return Ok(None);
+    };
+    let template = setup.templates.get(key).ok_or_else(|| {
+        let detail = "No template has this key. Create it with POST /v1/templates/{key}/versions.";
+        Invalid::new("template", detail).coded("unknown_template")
+    })?;
+    let version = request.version.or(template.published_version).ok_or_else(|| {
+        let detail =
+            format!("Publish a version in {}, or name one in \"version\".", setup.scope.mode);
+        Invalid::new("template", detail).coded("template_not_published")
+    })?;
+    check_version(template, version)?;
+    Ok(Some((template.id, version)))
+}
+
+pub(crate) fn named_category<'a>(setup: &'a Setup, key: &str) -> Result<&'a Category, Invalid> {
+    setup.category(key).ok_or_else(|| {
+        let keys: Vec<_> = setup.categories.iter().take(20).map(|c| c.key.as_str()).collect();
+        Invalid::new("category", format!("Use one of: {}.", keys.join(", ")))
+            .coded("unknown_category")
+    })
+}
+
+fn category_for<'a>(
+    setup: &'a Setup,
+    request: &SendRequest,
+    version: Option<&Arc<Version>>,
+) -> Result<&'a Category> {
+    let Some(version) = version else {
+        let by_priority = Class::for_priority(request.priority).as_str();
+        return Ok(named_category(setup, request.category.as_deref().unwrap_or(by_priority))?);
+    };
+    let category = setup.category_by_id(version.category).ok_or(Error::NotFound("category"))?;
+    if request.category.as_ref().is_some_and(|asked| *asked != category.key) {
+        let detail = format!("The template's category is \"{}\". Leave this out.", category.key);
+        return Err(Invalid::new("category", detail).into());
+    }
+    Ok(category)
+}
+
+fn targets(scope: Scope, to: To) -> Result<Vec<Target>, Invalid> {
+    let target = |addressee, field| match addressee {
+        Addressee::Id(id) => Ok(Target::by_id(scope, id, field)),
+        Addressee::Inline(person) => Target::inline(scope, person, field),
+    };
+    let fields: Vec<_> = (0..to.list().len()).map(|index| to.field(index)).collect();
+    let addressees = match to {
+        To::One(addressee) => vec![addressee],
+        To::Many(addressees) => addressees,
+    };
+    let pairs = addressees.into_iter().zip(fields);
+    let mut targets =
+        pairs.map(|(who, field)| target(who, field)).collect::<Result<Vec<_>, _>>()?;
+    let mut seen = HashSet::new();
+    for Target { identity, repeated, .. } in &mut targets {
+        *repeated = !seen.insert(&*identity);
+    }
+    Ok(targets)
+}
+
+fn warnings(setup: &Setup, channels: &[Channel], targets: &[Target]) -> Vec<Warning> {
+    let unserved = channels.iter().filter(|&&channel| setup.outlet(channel).is_none());
+    let waiting = unserved.map(|channel| Warning {
+        code: "no_provider",
+        field: "channels".to_owned(),
+        detail: format!(
+            "No provider is connected for {channel}. It waits for one until it expires."
+        ),
+    });
+    let repeated = targets.iter().filter(|target| target.repeated).map(|target| Warning {
+        code: "repeated_recipient",
+        field: target.field.clone(),
+        detail: "This recipient is already in the list, and is told once.".to_owned(),
+    });
+    waiting.chain(repeated).collect()
+}

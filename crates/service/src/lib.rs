@@ -1,0 +1,127 @@
+//! The use cases, one module each. API handlers and jobs only translate to and from these.
+
+pub mod accounts;
+mod batcher;
+mod caller;
+pub mod control;
+mod directory;
+mod dispatch;
+mod error;
+pub mod history;
+pub mod intake;
+pub mod keys;
+pub mod recipients;
+pub mod refusals;
+pub mod templates;
+pub mod tenants;
+mod upkeep;
+mod vault;
+
+use std::{sync::Arc, time::Duration};
+
+pub use caller::Caller;
+pub use error::{Error, Result, StartError};
+use lanes::Lanes;
+use ledger::Db;
+pub use ledger::{Page, Paging};
+pub use providers::Guard;
+use providers::Network;
+use tokio_util::task::TaskTracker;
+
+use crate::{directory::Directory, vault::Vault};
+
+pub struct Config {
+    pub database_url: String,
+    pub redis_url: String,
+    pub secret: String,
+    /// Where people reach this service, without a final slash.
+    pub public_url: String,
+    pub guard: Guard,
+    /// The longest that one call to a provider may take.
+    pub provider_timeout: Duration,
+    /// The wait after a first failed attempt.
+    pub retry_delay: Duration,
+}
+
+impl Config {
+    /// How long a worker owns a delivery. It exceeds the timeout, or a slow call would look like
+    /// a crash; a longer one would delay noticing a real crash.
+    fn lease(&self) -> Duration {
+        self.provider_timeout * 3 / 2
+    }
+}
+
+pub struct Service {
+    config: Config,
+    db: Db,
+    lanes: Lanes,
+    network: Network,
+    vault: Vault,
+    directory: Directory,
+    intake: intake::Intake,
+    dispatch: dispatch::Dispatch,
+    tracer: refusals::Tracer,
+    /// Work that a shutdown must see through: calls under way, and what is still to be written.
+    unfinished: TaskTracker,
+}
+
+pub async fn migrate(database_url: &str) -> Result<(), StartError> {
+    Ok(Db::new(database_url)?.migrate().await?)
+}
+
+impl Service {
+    /// Needs Postgres to be there. Redis may come later.
+    pub async fn start(config: Config) -> Result<Arc<Self>, StartError> {
+        let db = Db::new(&config.database_url)?;
+        if !db.is_migrated().await? {
+            return Err(StartError::NotMigrated);
+        }
+        let vault = Vault::new(&config.secret)?;
+        let installation = {
+            let mut connection = db.connection().await?;
+            ledger::upkeep::add_partitions(&mut connection, upkeep::PARTITIONS_AHEAD).await?;
+            ledger::tenants::open_installation(&mut connection, &vault.seal(b"check", b"")).await?
+        };
+        vault.open(b"check", &installation.secret_check).ok_or(StartError::WrongSecret)?;
+
+        let lanes = Lanes::new(&config.redis_url, installation.id.simple())?;
+        let ringer = lanes.clone();
+        tokio::spawn(async move { ringer.keep_ringing().await });
+        let network = Network::new(config.guard.clone(), config.provider_timeout)
+            .map_err(|error| StartError::Network(error.into()))?;
+        Ok(Arc::new(Self {
+            directory: Directory::new(installation.revision),
+            intake: intake::Intake::start(&db, &lanes),
+            dispatch: dispatch::Dispatch::start(&db, &lanes),
+            tracer: refusals::Tracer::start(&db),
+            unfinished: TaskTracker::new(),
+            config,
+            db,
+            lanes,
+            network,
+            vault,
+        }))
+    }
+
+    pub fn lanes(&self) -> &Lanes {
+        &self.lanes
+    }
+
+    pub fn public_url(&self) -> &str {
+        &self.config.public_url
+    }
+
+    /// Whether requests can be served. Intake does not need Redis.
+    pub async fn check_ready(&self) -> Result<()> {
+        self.refresh().await
+    }
+
+    /// Waits for calls under way and records their outcomes. Stop taking work first.
+    pub async fn finish(&self) {
+        self.unfinished.close();
+        if tokio::time::timeout(self.config.lease(), self.unfinished.wait()).await.is_err() {
+            tracing::error!("stopping with outcomes unrecorded; their deliveries will be unknown");
+        }
+        self.lanes.flush().await;
+    }
+}

@@ -1,0 +1,81 @@
+//! Duties that run on timers. Any number of processes may do each at once.
+
+use std::time::Duration;
+
+use domain::{Reason, Status, Time, outcome::Outcome, time::DAY};
+use ledger::{
+    Db,
+    settle::{self, Ending, Transition},
+    upkeep,
+};
+
+use crate::{Result, Service};
+
+pub const PARTITIONS_AHEAD: i32 = 7;
+/// The longest that a lane can go unnoticed after a crash took its mark.
+const SWEEP_PERIOD: Duration = Duration::from_secs(2);
+const SANDBOX_RETENTION: Duration = DAY.saturating_mul(7);
+/// Rows in one transaction.
+const CHUNK: i64 = 2000;
+
+impl Service {
+    /// Marks every lane that has work, whatever Redis has been told or has lost.
+    pub async fn sweep_lanes(&self) -> Result<()> {
+        if self.lanes.take_turn("sweep", SWEEP_PERIOD).await? {
+            let waiting = upkeep::waiting_lanes(&mut *self.db.begin_batch().await?).await?;
+            self.lanes.mark_all(waiting);
+            self.lanes.vacuum_jobs().await?;
+        }
+        self.lanes.ring_all();
+        Ok(())
+    }
+
+    /// Makes deliveries `unknown` when their worker never said how the call ended.
+    pub async fn lapse_leases(&self) -> Result<()> {
+        let leases = settle::lapsed_leases(&mut *self.db.connection().await?, CHUNK * 5).await?;
+        if !leases.is_empty() {
+            tracing::warn!(count = leases.len(), "leases lapsed; their deliveries are unknown");
+        }
+        for lease in leases {
+            self.record(Ending::new(lease, Outcome::Lapsed), None, None).await;
+        }
+        Ok(())
+    }
+
+    /// Ends stale deliveries that no claim reaches, as behind a quota or without a provider.
+    pub async fn expire_waiting(&self) -> Result<()> {
+        in_chunks(|| async {
+            let mut tx = self.db.begin_batch().await?;
+            let stale = settle::take_expired(&mut tx, CHUNK).await?;
+            let (now, reason) = (Time::now(), Some(Reason::DeadlinePassed));
+            let expire =
+                |&delivery| Transition::from_queued(delivery, now, Status::Expired, reason);
+            settle::apply(&mut tx, &stale.iter().map(expire).collect::<Vec<_>>()).await?;
+            Db::commit(tx).await?;
+            Ok(stale.len() as i64)
+        })
+        .await
+    }
+
+    pub async fn fold_rollups(&self) -> Result<()> {
+        in_chunks(|| async { upkeep::fold_deltas(&mut *self.db.connection().await?, CHUNK).await })
+            .await
+    }
+
+    /// Adds the coming days' partitions, and removes what has had its time.
+    pub async fn tidy(&self) -> Result<()> {
+        let (db, before) = (&self.db, Time::now() - SANDBOX_RETENTION);
+        upkeep::add_partitions(&mut *db.connection().await?, PARTITIONS_AHEAD).await?;
+        in_chunks(|| async { upkeep::purge_keys(&mut *db.connection().await?, CHUNK).await })
+            .await?;
+        in_chunks(|| async {
+            upkeep::purge_sandbox(&mut *db.connection().await?, before, CHUNK).await
+        })
+        .await
+    }
+}
+
+async fn in_chunks<F: Future<Output = ledger::Result<i64>>>(chunk: impl Fn() -> F) -> Result<()> {
+    while chunk().await? == CHUNK {}
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! Encryption at rest, and random tokens that are stored only as hashes.
+
+use chacha20poly1305::{
+    KeyInit, XChaCha20Poly1305,
+    aead::{Aead, Payload},
+};
+use sha2::{Digest, Sha256};
+
+use crate::StartError;
+
+const NONCE_BYTES: usize = 24;
+
+pub struct Vault {
+    cipher: XChaCha20Poly1305,
+}
+
+impl Vault {
+    pub fn new(secret: &str) -> Result<Self, StartError> {
+        if secret.chars().count() < 32 {
+            return Err(StartError::ShortSecret);
+        }
+        let key = Sha256::new().chain_update("tidings vault").chain_update(secret).finalize();
+        Ok(Self { cipher: XChaCha20Poly1305::new(&key) })
+    }
+
+    /// The result opens only for the same `owner`, so it cannot be moved to another row.
+    pub fn seal(&self, owner: &[u8], plain: &[u8]) -> Vec<u8> {
+        let nonce = random::<NONCE_BYTES>();
+        let sealed = self.cipher.encrypt(&nonce.into(), Payload { msg: plain, aad: owner });
+        [&nonce[..], &sealed.expect("far below the cipher's size limit")].concat()
+    }
+
+    pub fn open(&self, owner: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        self.cipher.decrypt(nonce.into(), Payload { msg, aad: owner }).ok()
+    }
+}
+
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    bytes
+}
+
+pub fn new_token() -> String {
+    random::<24>().map(|byte| format!("{byte:02x}")).concat()
+}
+
+/// A fast hash is enough, because a token cannot be guessed.
+pub fn token_hash(token: &str) -> [u8; 32] {
+    Sha256::digest(token).into()
+}

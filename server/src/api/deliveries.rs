@@ -1,0 +1,98 @@
+//! The log: deliveries, refused sends, and the sandbox.
+
+use axum::{Json, http::StatusCode};
+use domain::{Channel, DeliveryId, RefusalId, Status};
+use serde::Deserialize;
+use service::{
+    Page,
+    control::Retried,
+    history::{self, Capture, Delivery, DeliveryStory},
+    refusals::{self, Refusal},
+};
+use utoipa::IntoParams;
+use utoipa_axum::routes;
+
+use super::{PageParams, Reply, ReplyWithStatus, Routes};
+use crate::http::extract::{Api, List, Path};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_deliveries))
+        .routes(routes!(get_delivery))
+        .routes(routes!(retry_delivery))
+        .routes(routes!(list_refusals))
+        .routes(routes!(list_sandbox_messages))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct DeliveryFilter {
+    /// `failed` gives the dead-letter list.
+    status: Option<Status>,
+    channel: Option<Channel>,
+    recipient: Option<String>,
+}
+
+/// List deliveries, newest first
+#[utoipa::path(get, path = "/v1/deliveries", tag = "Log", params(DeliveryFilter, PageParams),
+    responses((status = 200, description = "A page", body = Page<Delivery>)))]
+async fn list_deliveries(
+    api: Api,
+    List(by, paging): List<DeliveryFilter, DeliveryId>,
+) -> Reply<Page<Delivery>> {
+    let DeliveryFilter { status, channel, recipient } = by;
+    let filter = history::Filter { status, channel, recipient: recipient.as_deref(), ids: None };
+    Ok(Json(api.service.deliveries(&api.caller, &filter, paging).await?))
+}
+
+/// Read a delivery with its attempts, timeline and cost
+#[utoipa::path(get, path = "/v1/deliveries/{id}", tag = "Log",
+    responses((status = 200, description = "The delivery", body = DeliveryStory)))]
+async fn get_delivery(api: Api, Path(id): Path<DeliveryId>) -> Reply<DeliveryStory> {
+    Ok(Json(api.service.delivery(&api.caller, id).await?))
+}
+
+/// Retry a failed, expired or unknown delivery
+#[utoipa::path(post, path = "/v1/deliveries/{id}/retry", tag = "Log",
+    responses((status = 202, description = "It is queued again", body = Retried)))]
+async fn retry_delivery(api: Api, Path(id): Path<DeliveryId>) -> ReplyWithStatus<Retried> {
+    Ok((StatusCode::ACCEPTED, Json(api.service.retry(&api.caller, id).await?)))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct RefusalFilter {
+    key: Option<String>,
+    recipient: Option<String>,
+}
+
+/// List refused and duplicate sends, newest first
+#[utoipa::path(get, path = "/v1/refusals", tag = "Log", params(RefusalFilter, PageParams),
+    responses((status = 200, description = "A page", body = Page<Refusal>)))]
+async fn list_refusals(
+    api: Api,
+    List(by, paging): List<RefusalFilter, RefusalId>,
+) -> Reply<Page<Refusal>> {
+    let filter = refusals::Filter { key: by.key.as_deref(), recipient: by.recipient.as_deref() };
+    Ok(Json(api.service.refusals(&api.caller, &filter, paging).await?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct SandboxFilter {
+    channel: Option<Channel>,
+    recipient: Option<String>,
+}
+
+/// List what the test environment captured, newest first
+#[utoipa::path(get, path = "/v1/sandbox/messages", tag = "Log", params(SandboxFilter, PageParams),
+    responses((status = 200, description = "A page", body = Page<Capture>)))]
+async fn list_sandbox_messages(
+    api: Api,
+    List(by, paging): List<SandboxFilter, DeliveryId>,
+) -> Reply<Page<Capture>> {
+    Ok(Json(api.service.sandbox(&api.caller, by.channel, by.recipient.as_deref(), paging).await?))
+}

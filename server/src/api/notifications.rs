@@ -1,0 +1,86 @@
+//! Sending, reading back and cancelling.
+
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+};
+use domain::{Invalid, NotificationId, send::SendRequest};
+use serde::Serialize;
+use service::{
+    control::Cancellation,
+    history::Notification,
+    intake::{Accepted, Batch},
+};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use super::{Reply, ReplyWithStatus, Routes};
+use crate::http::{
+    body::Body,
+    extract::{Api, Path},
+    problem::Problem,
+};
+
+pub fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(send_notification))
+        .routes(routes!(send_batch))
+        .routes(routes!(get_notification))
+        .routes(routes!(cancel_notification))
+}
+
+/// Send a notification
+#[utoipa::path(post, path = "/v1/notifications", tag = "Notifications", request_body = SendRequest,
+    params(("Idempotency-Key" = Option<String>, Header, description = "In place of `key`")),
+    responses((status = 202, description = "Stored durably", body = Accepted)))]
+async fn send_notification(
+    api: Api,
+    headers: HeaderMap,
+    body: Body<10>,
+) -> ReplyWithStatus<Accepted> {
+    let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
+    let key = key.transpose().map_err(|_| Invalid::new("key", "Idempotency-Key must be UTF-8."))?;
+    Ok((StatusCode::ACCEPTED, Json(api.service.send(&api.caller, &body.bytes, key).await?)))
+}
+
+#[derive(Serialize, ToSchema)]
+struct BatchReply {
+    /// One for each notification, in order.
+    data: Vec<BatchResult>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum BatchResult {
+    Accepted(Accepted),
+    Refused(Problem),
+}
+
+/// Send up to 1,000 notifications
+#[utoipa::path(post, path = "/v1/notifications/batch", tag = "Notifications", request_body = Batch,
+    responses((status = 202, description = "Each was stored or refused", body = BatchReply)))]
+async fn send_batch(api: Api, body: Body<10>) -> ReplyWithStatus<BatchReply> {
+    let results = api.service.send_batch(&api.caller, &body.bytes).await?;
+    if let Some(cause) = results.iter().find_map(|result| result.as_ref().err()?.cause()) {
+        tracing::error!(request = %api.request, cause, "part of a batch failed");
+    }
+    let data = results.into_iter().map(|result| match result {
+        Ok(accepted) => BatchResult::Accepted(accepted),
+        Err(error) => BatchResult::Refused(Problem::from(error).with_request(api.request)),
+    });
+    Ok((StatusCode::ACCEPTED, Json(BatchReply { data: data.collect() })))
+}
+
+/// Read a notification and its deliveries
+#[utoipa::path(get, path = "/v1/notifications/{id}", tag = "Notifications",
+    responses((status = 200, description = "The notification", body = Notification)))]
+async fn get_notification(api: Api, Path(id): Path<NotificationId>) -> Reply<Notification> {
+    Ok(Json(api.service.notification(&api.caller, id).await?))
+}
+
+/// Cancel the deliveries that still wait
+#[utoipa::path(post, path = "/v1/notifications/{id}/cancel", tag = "Notifications",
+    responses((status = 200, description = "What was stopped", body = Cancellation)))]
+async fn cancel_notification(api: Api, Path(id): Path<NotificationId>) -> Reply<Cancellation> {
+    Ok(Json(api.service.cancel(&api.caller, id).await?))
+}

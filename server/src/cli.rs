@@ -1,0 +1,112 @@
+//! The command line. Every setting is a flag or an environment variable.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+use domain::{Channel, Span, TenantId, address::Email};
+use service::Guard;
+
+/// A multi-tenant notification service.
+#[derive(Parser)]
+#[command(name = "tidings", version)]
+pub enum Command {
+    /// Run everything in one process, with a private Postgres and Redis unless given others
+    Up {
+        /// Who owns the tenant that the first start creates
+        #[arg(long, default_value = "owner@localhost")]
+        owner: Email,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Serve the API
+    Serve(Settings),
+    /// Send what is waiting
+    Work {
+        /// Send only on these, such as email,sms
+        #[arg(long, value_delimiter = ',', value_parser = channel)]
+        channels: Vec<Channel>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Bring the database up to this version
+    Migrate(Settings),
+    /// Manage tenants
+    #[command(subcommand)]
+    Tenant(TenantCommand),
+}
+
+#[derive(Subcommand)]
+pub enum TenantCommand {
+    /// Create a tenant, and print its id, its keys and its owner's link as JSON
+    Create {
+        name: String,
+        #[arg(long)]
+        owner: Email,
+        #[command(flatten)]
+        limits: LimitFlags,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Change a tenant's limits, and print them as JSON
+    Limit {
+        id: TenantId,
+        #[command(flatten)]
+        limits: LimitFlags,
+        #[command(flatten)]
+        settings: Settings,
+    },
+}
+
+#[derive(Args)]
+pub struct LimitFlags {
+    /// Recipients a second, in each environment [a new tenant gets 20000]
+    #[arg(long, value_parser = value_parser!(i32).range(1..))]
+    pub rate_limit: Option<i32>,
+    /// Queued deliveries, in each environment [a new tenant gets 5000000]
+    #[arg(long, value_parser = value_parser!(i64).range(1..))]
+    pub backlog_limit: Option<i64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Settings {
+    /// Where `up` keeps its servers and secret, and where other commands look for them
+    #[arg(long, env = "TIDINGS_DATA", default_value = "tidings-data", value_name = "DIR")]
+    pub data: PathBuf,
+    #[arg(long, env = "DATABASE_URL", hide_env_values = true)]
+    pub database_url: Option<String>,
+    #[arg(long, env = "REDIS_URL", hide_env_values = true)]
+    pub redis_url: Option<String>,
+    /// Encrypts provider credentials; 32 or more characters
+    #[arg(long, env = "TIDINGS_SECRET", hide_env_values = true)]
+    pub secret: Option<String>,
+    #[arg(long, env = "TIDINGS_LISTEN", default_value = "127.0.0.1:8080")]
+    pub listen: String,
+    /// Where people reach this service [default: the address that it listens on]
+    #[arg(long, env = "TIDINGS_PUBLIC_URL", value_parser = public_url)]
+    pub public_url: Option<String>,
+    /// Hosts or ranges that tenants may use although they are not public, separated by commas
+    #[arg(long, env = "TIDINGS_ALLOW_HOSTS")]
+    pub allow_hosts: Option<Guard>,
+    /// The longest that one call to a provider may take
+    #[arg(long, env = "TIDINGS_PROVIDER_TIMEOUT", default_value = "20s", value_parser = wait)]
+    pub provider_timeout: Span,
+    /// The wait after a first failed attempt; the second is four times as long
+    #[arg(long, env = "TIDINGS_RETRY_DELAY", default_value = "5s", value_parser = wait)]
+    pub retry_delay: Span,
+}
+
+fn channel(name: &str) -> Result<Channel, &'static str> {
+    name.parse().map_err(|_| "use email, sms, push or in_app")
+}
+
+fn public_url(text: &str) -> Result<String, &'static str> {
+    let is_web = text.starts_with("https://") || text.starts_with("http://");
+    let url = is_web.then(|| text.trim_end_matches('/').to_owned());
+    url.ok_or("use an address such as https://notify.example.com")
+}
+
+fn wait(text: &str) -> Result<Span, &'static str> {
+    let span: Span = text.parse()?;
+    (10..=3_600_000).contains(&span.0.as_millis()).then_some(span).ok_or("use from 10ms to 1h")
+}

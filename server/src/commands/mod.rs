@@ -1,0 +1,77 @@
+//! What each command does.
+
+mod config;
+mod tenant;
+mod up;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use domain::Channel;
+use service::Service;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    cli::{Command, Settings},
+    http, process,
+};
+
+pub async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Up { owner, settings } => up::run(&owner, settings).await,
+        Command::Serve(mut settings) => {
+            let stop = process::stop_signal()?;
+            let listener = listen(&mut settings).await?;
+            let service = Service::start(settings.with_saved().config()?).await?;
+            println!("Tidings is listening on http://{}", listener.local_addr()?);
+            run_until(&stop, &service, Some(listener), &[]).await;
+            Ok(())
+        }
+        Command::Work { channels, settings } => {
+            let stop = process::stop_signal()?;
+            let service = Service::start(settings.with_saved().config()?).await?;
+            let channels = if channels.is_empty() { Channel::ALL } else { &channels };
+            let names: Vec<_> = channels.iter().map(|channel| channel.as_str()).collect();
+            println!("Tidings is sending {}", names.join(", "));
+            run_until(&stop, &service, None, channels).await;
+            Ok(())
+        }
+        Command::Migrate(settings) => {
+            service::migrate(settings.with_saved().database_url()?).await?;
+            println!("The database is up to date.");
+            Ok(())
+        }
+        Command::Tenant(command) => tenant::run(command).await,
+    }
+}
+
+/// Also replaces the setting with the address that it came to, which matters for port 0.
+async fn listen(settings: &mut Settings) -> Result<TcpListener> {
+    let listener = TcpListener::bind(&settings.listen).await.with_context(|| {
+        format!("cannot listen on {}; choose another address with TIDINGS_LISTEN", settings.listen)
+    })?;
+    settings.listen = listener.local_addr()?.to_string();
+    Ok(listener)
+}
+
+/// Serves if given a listener, and sends on any channels given.
+async fn run_until(
+    stop: &CancellationToken,
+    service: &Arc<Service>,
+    listener: Option<TcpListener>,
+    channels: &[Channel],
+) {
+    let serving = async {
+        if let Some(listener) = listener {
+            tokio::join!(http::serve(listener, service, stop), worker::watch_limits(service, stop));
+        }
+    };
+    let working = async {
+        if !channels.is_empty() {
+            worker::work(service, channels, stop).await;
+        }
+    };
+    tokio::join!(serving, working, worker::keep_house(service, stop));
+    service.finish().await;
+}

@@ -1,0 +1,216 @@
+//! Every route, called anonymously, without its scope, and as someone else.
+
+use std::collections::BTreeSet;
+
+use reqwest::Method;
+
+use crate::harness::*;
+
+/// In every piece of the owner's data that another tenant does not itself send.
+const MARK: &str = "owners-own";
+
+/// What a route gives someone who is not the owner.
+#[derive(Clone, Copy, PartialEq)]
+enum Others {
+    /// The same as for an id that nobody has.
+    GetNotFound,
+    /// It works, on their own data.
+    SeeTheirOwn,
+}
+
+struct Route {
+    method: &'static str,
+    pattern: &'static str,
+    /// The owner's value for the pattern's parameter.
+    id: String,
+    body: Value,
+    scope: &'static str,
+    others: Others,
+}
+
+impl Route {
+    async fn call(&self, api: &Api, id: &str) -> Answer {
+        let path = self.pattern.replace("{id}", id).replace("{key}", id);
+        let method: Method = self.method.parse().unwrap();
+        Answer::to(api.request(method, &path).json(&self.body)).await
+    }
+}
+
+/// Gives the owner one of everything, and lists every route against it.
+async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
+    use Others::{GetNotFound, SeeTheirOwn};
+    let Tenant { live, test, .. } = owner;
+    let id = |created: Value| created["id"].text().to_owned();
+    live.put("/v1/recipients/u1", json!({"email": format!("{MARK}@example.test")})).await.ok();
+    live.publish("t", json!({"sms": {"text": MARK}})).await;
+    live.try_send(json!({"key": MARK})).await;
+    test.send(email(&format!("{MARK}@example.test"))).await;
+    test.captured(1).await;
+    let account = id(live
+        .post("/v1/providers", provider.account("smtp").with(json!({"name": MARK})))
+        .await
+        .ok());
+    let key = id(live.post("/v1/keys", json!({"name": MARK, "scopes": ["send"]})).await.ok());
+    provider.always(Behaviour::RejectMessage);
+    let failed = id(live
+        .delivery_when(&live.send(email(&format!("{MARK}@example.test"))).await, "failed")
+        .await);
+    let waiting = live
+        .send(
+            email("")
+                .with(json!({"to": "u1", "key": format!("{MARK}-2"), "send_at": in_seconds(9000)})),
+        )
+        .await;
+    let version = json!({"category": "informational", "content": {"sms": {"text": "Theirs"}}});
+    let none = || json!({});
+
+    let rows: [(_, _, &str, _, _, _); _] = [
+        ("GET", "/v1/notifications/{id}", &waiting, none(), "log", GetNotFound),
+        ("POST", "/v1/notifications/{id}/cancel", &waiting, none(), "send", GetNotFound),
+        ("GET", "/v1/deliveries", "", none(), "log", SeeTheirOwn),
+        ("GET", "/v1/deliveries/{id}", &failed, none(), "log", GetNotFound),
+        ("POST", "/v1/deliveries/{id}/retry", &failed, none(), "send", GetNotFound),
+        ("GET", "/v1/refusals", "", none(), "log", SeeTheirOwn),
+        ("GET", "/v1/sandbox/messages", "", none(), "log", SeeTheirOwn),
+        ("POST", "/v1/notifications", "", email("a@example.test"), "send", SeeTheirOwn),
+        (
+            "POST",
+            "/v1/notifications/batch",
+            "",
+            json!({"notifications": [{"to": "u1", "template": "t"}]}),
+            "send",
+            SeeTheirOwn,
+        ),
+        ("GET", "/v1/recipients/{id}", "u1", none(), "recipients", GetNotFound),
+        (
+            "POST",
+            "/v1/recipients/{id}/devices",
+            "u1",
+            json!({"platform": "fcm", "token": "t"}),
+            "recipients",
+            GetNotFound,
+        ),
+        ("PUT", "/v1/recipients/{id}", "u1", json!({"name": "Theirs"}), "recipients", SeeTheirOwn),
+        ("GET", "/v1/templates", "", none(), "templates", SeeTheirOwn),
+        ("GET", "/v1/templates/{key}", "t", none(), "templates", GetNotFound),
+        (
+            "POST",
+            "/v1/templates/{key}/publish",
+            "t",
+            json!({"version": 1}),
+            "templates",
+            GetNotFound,
+        ),
+        ("POST", "/v1/templates/{key}/versions", "t", version, "templates", SeeTheirOwn),
+        ("GET", "/v1/providers", "", none(), "providers", SeeTheirOwn),
+        ("POST", "/v1/providers", "", provider.account("twilio"), "providers", SeeTheirOwn),
+        ("GET", "/v1/providers/{id}", &account, none(), "providers", GetNotFound),
+        (
+            "PATCH",
+            "/v1/providers/{id}",
+            &account,
+            json!({"enabled": false}),
+            "providers",
+            GetNotFound,
+        ),
+        ("GET", "/v1/keys", "", none(), "keys", SeeTheirOwn),
+        (
+            "POST",
+            "/v1/keys",
+            "",
+            json!({"name": "Theirs", "scopes": ["keys"]}),
+            "keys",
+            SeeTheirOwn,
+        ),
+        ("DELETE", "/v1/keys/{id}", &key, none(), "keys", GetNotFound),
+        ("GET", "/v1/settings", "", none(), "settings", SeeTheirOwn),
+        ("PATCH", "/v1/settings", "", json!({"duplicate_window": "1h"}), "settings", SeeTheirOwn),
+        ("GET", "/v1/categories", "", none(), "categories", SeeTheirOwn),
+    ];
+    let route = |(method, pattern, id, body, scope, others): (_, _, &str, _, _, _)| Route {
+        method,
+        pattern,
+        id: id.to_owned(),
+        body,
+        scope,
+        others,
+    };
+    rows.into_iter().map(route).collect()
+}
+
+/// All that the owner can read.
+async fn view(owner: &Api, routes: &[Route]) -> Vec<Value> {
+    let mut view = Vec::new();
+    for route in routes.iter().filter(|route| route.method == "GET") {
+        view.push(route.call(owner, &route.id).await.ok());
+    }
+    view
+}
+
+/// The same kind of id, which nobody has.
+fn nobodys(id: &str) -> String {
+    id.split_once('_').map_or("nobodys".to_owned(), |(prefix, _)| format!("{prefix}_{:032}", 0))
+}
+
+#[tokio::test]
+async fn no_route_gives_anything_away() {
+    let (world, up, owner) = World::running().await;
+    let (other, provider) = (world.tenant(&up).await, Simulator::start().unwrap());
+    let routes = table(&owner, &provider).await;
+    let before = view(&owner.live, &routes).await;
+
+    for route in &routes {
+        let name = format!("{} {}", route.method, route.pattern);
+        for key in ["", "tdg_live_wrong"] {
+            let anonymous = route.call(&owner.live.with_key(key), &route.id).await;
+            assert_eq!(anonymous.problem(), (401, "unauthenticated", ""), "{name}");
+        }
+        let answer = route.call(&other.live, &route.id).await;
+        assert!(!answer.body.to_string().contains(MARK), "{name}: {}", answer.body);
+        if route.others == Others::SeeTheirOwn {
+            answer.ok();
+            continue;
+        }
+        let missing = route.call(&other.live, &nobodys(&route.id)).await;
+        assert_eq!(answer.problem(), (404, "not_found", ""), "{name}");
+        assert_eq!(answer.body["detail"], missing.body["detail"], "{name}");
+        // Templates alone are shared by a tenant's two environments.
+        if route.scope != "templates" {
+            assert_eq!(route.call(&owner.test, &route.id).await.status, 404, "{name}");
+        }
+    }
+
+    assert_eq!(view(&owner.live, &routes).await, before);
+    assert_eq!(other.test.captured(0).await, json!([]));
+}
+
+#[tokio::test]
+async fn every_route_needs_its_scope_and_is_in_the_table() {
+    let (_world, _up, owner) = World::running().await;
+    let provider = Simulator::start().unwrap();
+    let routes = table(&owner, &provider).await;
+
+    for route in &routes {
+        let others = domain::Permission::ALL.iter().filter(|scope| scope.as_str() != route.scope);
+        for (scopes, allowed) in
+            [(json!(others.collect::<Vec<_>>()), false), (json!([route.scope]), true)]
+        {
+            let key =
+                owner.live.post("/v1/keys", json!({"name": "Scoped", "scopes": scopes})).await.ok();
+            let answer = route.call(&owner.live.with_key(key["secret"].text()), &route.id).await;
+            let as_expected = if allowed { answer.status < 300 } else { answer.status == 403 };
+            assert!(as_expected, "{} {}: {}", route.method, route.pattern, answer.body);
+        }
+    }
+
+    let description = owner.live.with_key("").get("/openapi.json").await.ok();
+    let described = description["paths"].as_object().unwrap().iter().flat_map(|(path, methods)| {
+        methods
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(move |method| (method.to_uppercase(), path.as_str()))
+    });
+    let listed = routes.iter().map(|route| (route.method.to_owned(), route.pattern));
+    assert_eq!(listed.collect::<BTreeSet<_>>(), described.collect());
+}

@@ -1,0 +1,17 @@
+//! Tests that drive the real binary over HTTP, on real Postgres and Redis, against simulated
+//! providers on loopback. Run them with `scripts/test`.
+
+mod bad_input;
+mod crashes;
+mod duplicates;
+mod fairness;
+mod harness;
+mod intake;
+mod isolation;
+mod keys;
+mod limits;
+mod outcomes;
+mod postgres_traps;
+mod providers;
+mod templates;
+mod up;

@@ -1,0 +1,39 @@
+//! What runs in the background: an apalis worker for each channel and priority, and the timers.
+
+mod queues;
+mod timers;
+
+use std::{sync::Arc, time::Duration};
+
+use domain::Channel;
+use service::Service;
+use tokio_util::sync::CancellationToken;
+
+use crate::timers::every;
+
+/// Sends on `channels` until `stop`. Calls already under way go on; see [`Service::finish`].
+pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &CancellationToken) {
+    let ms = Duration::from_millis;
+    tokio::join!(
+        queues::run(service, channels, stop),
+        every(ms(500), "sweep lanes", stop, || service.sweep_lanes()),
+        every(ms(1000), "lapse leases", stop, || service.lapse_leases()),
+        every(ms(1000), "expire deliveries", stop, || service.expire_waiting()),
+    );
+}
+
+/// Keeps a server's view of tenants' limits current, until `stop`.
+pub async fn watch_limits(service: &Service, stop: &CancellationToken) {
+    tokio::join!(
+        every(Duration::from_millis(200), "share rates", stop, || service.share_rates()),
+        every(Duration::from_secs(1), "count backlogs", stop, || service.count_backlogs()),
+    );
+}
+
+/// What any process does for the database until `stop`, so that intake can go on without a worker.
+pub async fn keep_house(service: &Service, stop: &CancellationToken) {
+    tokio::join!(
+        every(Duration::from_secs(1), "fold rollups", stop, || service.fold_rollups()),
+        every(Duration::from_secs(60), "tidy", stop, || service.tidy()),
+    );
+}
