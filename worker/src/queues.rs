@@ -1,6 +1,6 @@
 //! The apalis workers, and what keeps them prompt and alive.
 
-use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, future::ready, pin::pin, sync::Arc, time::Duration};
 
 use apalis::prelude::*;
 use apalis_core::backend::ext::BackendExt;
@@ -89,5 +89,7 @@ fn polls(bell: Arc<Notify>) -> impl Stream<Item = ()> + Send + Unpin {
         let rang = timeout(wait, bell.notified()).await.is_ok();
         Some(((), (bell, if rang { FIRST_ECHO } else { LONGEST_SILENCE.min(wait * 4) })))
     };
-    stream::unfold((bell, FIRST_ECHO), next).boxed()
+    // apalis ignores the items and polls once for each time that it is woken. A stream that yielded
+    // would have no waker left, and the worker would sleep until its next heartbeat.
+    stream::unfold((bell, FIRST_ECHO), next).filter(|()| ready(false)).boxed()
 }
