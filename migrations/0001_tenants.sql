@@ -3,7 +3,6 @@
 create type mode as enum ('live', 'test');
 create type class as enum ('transactional', 'informational', 'promotional');
 create type channel as enum ('email', 'sms', 'push', 'in_app');
-create type role as enum ('owner', 'admin', 'developer', 'viewer');
 
 create table installation (
     only_row boolean primary key default true check (only_row),
@@ -36,29 +35,6 @@ create table environments (
 );
 create index on environments (revision);
 
-create table users (
-    id uuid primary key,
-    email text not null,
-    password_hash text,
-    created_at timestamptz not null default now()
-);
-create unique index on users (lower(email));
-
-create table members (
-    tenant_id uuid not null references tenants on delete cascade,
-    user_id uuid not null references users on delete cascade,
-    role role not null,
-    created_at timestamptz not null default now(),
-    primary key (tenant_id, user_id)
-);
-create index on members (user_id);
-
-create table password_links (
-    token_hash bytea primary key,
-    user_id uuid not null references users on delete cascade,
-    expires_at timestamptz not null
-);
-
 create table api_keys (
     id uuid primary key,
     environment_id integer not null references environments on delete cascade,
@@ -68,6 +44,8 @@ create table api_keys (
     hint text not null,
     scopes text[] not null,
     created_at timestamptz not null default now(),
+    -- To the minute.
+    last_used_at timestamptz,
     expires_at timestamptz,
     revoked_at timestamptz
 );

@@ -18,6 +18,8 @@ create table recipients (
     updated_at timestamptz not null default now(),
     unique (environment_id, handle, kind)
 ) with (fillfactor = 90);
+create index on recipients (lower(email), environment_id) where email is not null;
+create index on recipients (phone, environment_id) where phone is not null;
 
 -- A token belongs to whoever registered it last, so a shared phone shows one person's messages.
 create table devices (

@@ -79,9 +79,11 @@ create table deliveries (
 create table deliveries_far_ahead partition of deliveries for values in (true);
 create table deliveries_daily partition of deliveries for values in (false)
     partition by range (id);
--- The condition is always true. It keeps the planner from choosing this index for a lookup by id
--- alone, which looks free while a partition is empty.
+-- These two conditions are always true. They keep the planner from choosing the indexes for a
+-- lookup by id alone, which looks free while a partition is empty.
 create index on deliveries (recipient_id, id) where recipient_id is not null;
+create index on deliveries (environment_id, channel, category_id, coalesce(template_id, 0), id)
+    where category_id is not null;
 create index on deliveries (environment_id, rare_status, id) where rare_status is not null;
 
 -- Deliveries that are queued and not in flight. Rows are inserted and deleted, never updated.
@@ -160,6 +162,7 @@ create table refusals (
     primary key (environment_id, id)
 ) partition by range (id);
 create index on refusals (environment_id, key) where key is not null;
+create index on refusals (request_id);
 create index on refusals using gin (recipients);
 
 create table sandbox_messages (
@@ -207,16 +210,29 @@ create table rollups (
         (environment_id, minute, channel, priority, category_id, template_id, status)
 ) with (fillfactor = 80);
 
+-- A stream is the deliveries of one channel, category and template. The log reads these totals to
+-- learn which streams can match a filter.
+create table stream_totals (
+    count bigint not null,
+    environment_id integer not null,
+    channel channel not null,
+    category_id integer not null,
+    -- 0 for inline content.
+    template_id integer not null,
+    status status not null,
+    primary key (environment_id, channel, category_id, template_id, status)
+) with (fillfactor = 50);
+
 -- Queued deliveries per environment, as of the deltas folded so far.
 create table backlogs (
     environment_id integer primary key,
     queued bigint not null
 ) with (fillfactor = 50);
 
--- Makes the daily partitions from yesterday to `days` ahead. Attaching a finished table takes a
+-- Makes the daily partitions from `days_back` to `days` ahead. Attaching a finished table takes a
 -- weaker lock than CREATE ... PARTITION OF, which would queue behind a backup and block intake.
-create function add_partitions(days integer) returns void language plpgsql
-set timezone = 'UTC' as $$
+create function add_partitions(days integer, days_back integer default 1) returns void
+language plpgsql set timezone = 'UTC' as $$
 declare
     parent record;
     day timestamptz;
@@ -235,7 +251,8 @@ begin
         ) as parents (name, prefix, by_id, fillfactor)
     loop
         for day in
-            select date_trunc('day', now()) + n * interval '1 day' from generate_series(-1, days) n
+            select date_trunc('day', now()) + n * interval '1 day'
+            from generate_series(-days_back, days) n
         loop
             child := parent.prefix || to_char(day, '_YYYYMMDD');
             continue when to_regclass(child) is not null;

@@ -18,7 +18,7 @@ pub enum Command {
         #[command(flatten)]
         settings: Settings,
     },
-    /// Serve the API
+    /// Serve the API and the dashboard
     Serve(Settings),
     /// Send what is waiting
     Work {
@@ -88,6 +88,12 @@ pub struct Settings {
     /// Hosts or ranges that tenants may use although they are not public, separated by commas
     #[arg(long, env = "TIDINGS_ALLOW_HOSTS")]
     pub allow_hosts: Option<Guard>,
+    /// Whether anyone may sign up and create a tenant
+    #[arg(long, env = "TIDINGS_SIGN_UP", default_value = "open", value_parser = ["open", "closed"])]
+    pub sign_up: String,
+    /// A live API key to send the dashboard's own mail with; without one, links are printed
+    #[arg(long, env = "TIDINGS_MAIL_KEY", hide_env_values = true)]
+    pub mail_key: Option<String>,
     /// The longest that one call to a provider may take
     #[arg(long, env = "TIDINGS_PROVIDER_TIMEOUT", default_value = "20s", value_parser = wait)]
     pub provider_timeout: Span,

@@ -22,10 +22,11 @@ pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &Cancellat
     );
 }
 
-/// Keeps a server's view of tenants' limits current, until `stop`.
+/// Keeps a server's counts of what tenants use in step with the other servers', until `stop`.
 pub async fn watch_limits(service: &Service, stop: &CancellationToken) {
     tokio::join!(
         every(Duration::from_millis(200), "share rates", stop, || service.share_rates()),
+        every(Duration::from_secs(1), "note keys' use", stop, || service.store_key_uses()),
         every(Duration::from_secs(1), "count backlogs", stop, || service.count_backlogs()),
     );
 }

@@ -11,7 +11,7 @@ use nix::{
     sys::signal::{Signal, kill},
     unistd::Pid,
 };
-use serde_json::Value;
+use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -24,6 +24,13 @@ pub struct Instance {
     child: Child,
     binary: PathBuf,
     folder: TempDir,
+}
+
+#[derive(Deserialize)]
+pub struct Tenant {
+    pub id: String,
+    pub live_key: String,
+    pub owner_link: String,
 }
 
 fn command(binary: &Path, folder: &Path) -> Command {
@@ -54,13 +61,17 @@ impl Instance {
         Ok(Self { address, pid, child, binary: binary.to_owned(), folder })
     }
 
-    /// Returns its live key.
-    pub async fn create_tenant(&self) -> Result<String> {
+    pub async fn create_tenant(&self) -> Result<Tenant> {
         let arguments = ["tenant", "create", "Bench", "--owner", "owner@bench.test"];
         let output = command(&self.binary, self.folder.path()).args(arguments).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let tenant: Value = serde_json::from_slice(&output.stdout)?;
-        Ok(tenant["live_key"].as_str().context("a live key")?.to_owned())
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    pub fn database_url(&self) -> Result<String> {
+        let saved = std::fs::read_to_string(self.folder.path().join("env"))?;
+        let url = saved.lines().find_map(|line| line.strip_prefix("DATABASE_URL="));
+        Ok(url.context("a saved DATABASE_URL")?.to_owned())
     }
 
     pub async fn stop(mut self) -> Result<()> {

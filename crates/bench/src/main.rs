@@ -3,6 +3,7 @@
 
 mod client;
 mod instance;
+mod log;
 mod probe;
 mod send;
 mod usage;
@@ -10,13 +11,23 @@ mod usage;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+#[derive(Clone, ValueEnum)]
+enum Benchmark {
+    /// Throughput and latency from request to provider
+    Send,
+    /// The dashboard's log over a large history
+    Log,
+}
+
 #[derive(Parser)]
 struct Options {
+    #[arg(value_enum, default_value = "send")]
+    benchmark: Benchmark,
     #[arg(long, default_value = "target/release/tidings")]
     binary: PathBuf,
     /// How long each load lasts
@@ -30,6 +41,9 @@ struct Options {
     /// Spread evenly over the tenants
     #[arg(long, default_value_t = 100_000)]
     recipients: usize,
+    /// How many the log holds
+    #[arg(long, default_value_t = 10_000_000)]
+    deliveries: u64,
     /// The source folder of the limit probe, to run first and compare with
     #[arg(long)]
     probe: Option<PathBuf>,
@@ -39,6 +53,9 @@ struct Options {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
+    if let Benchmark::Log = options.benchmark {
+        return log::run(&options).await;
+    }
     let baseline = match &options.probe {
         Some(folder) => Some(probe::measure(folder, options.seconds).await?),
         None => {

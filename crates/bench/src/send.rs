@@ -69,7 +69,7 @@ impl Run<'_> {
             json!({"category": "transactional", "content": {"email": email}, "publish": true});
         let mut client = Client::connect(&self.instance.address).await?;
         for _ in 0..tenants {
-            let key = self.instance.create_tenant().await?;
+            let key = self.instance.create_tenant().await?.live_key;
             client
                 .call(Method::POST, "/v1/providers", &key, provider.account("sendgrid").to_string())
                 .await?;

@@ -52,6 +52,10 @@ public_ids! {
     DeliveryId = "dlv_";
     RequestId = "req_";
     RefusalId = "rfs_";
+    /// One signed-in browser.
+    SignInId = "sig_";
+    LinkId = "lnk_";
+    AuditId = "aud_";
 }
 
 macro_rules! row_ids {
@@ -91,6 +95,11 @@ const ORDINAL_BITS: u128 = u16::MAX as u128;
 impl NotificationId {
     pub fn generate() -> Self {
         Self(Uuid::from_u128(Uuid::now_v7().as_u128() & !ORDINAL_BITS))
+    }
+
+    /// The lowest and the highest id that its deliveries can have.
+    pub fn deliveries(self) -> (DeliveryId, DeliveryId) {
+        (self.delivery(0), self.delivery(u16::MAX))
     }
 
     pub fn delivery(self, ordinal: u16) -> DeliveryId {

@@ -49,6 +49,14 @@ impl Invalid {
         Self { field: format!("{parent}{dot}{}", self.field), ..self }
     }
 
+    /// From a parser's complaint, which starts in lower case and can quote megabytes of input.
+    pub fn from_sentence(field: &str, message: &str) -> Self {
+        let mut letters = message.trim_end_matches('.').chars().take(400);
+        let first = letters.next().into_iter().flat_map(char::to_uppercase);
+        let detail: String = first.chain(letters).chain(['.']).collect();
+        Self::new(field.chars().take(400).collect::<String>(), detail)
+    }
+
     /// Words a deserializer's complaint as a sentence, and moves a missing field into the path.
     pub fn from_serde(path: &serde_path_to_error::Path, message: &str) -> Self {
         let path = if path.iter().next().is_none() { String::new() } else { path.to_string() };
@@ -59,11 +67,7 @@ impl Invalid {
         if message == TOO_MUCH_DATA {
             return Self::too_much_data(&path);
         }
-        // The message can quote the input, which can be megabytes long.
-        let mut letters = message.trim_end_matches('.').chars().take(400);
-        let first = letters.next().into_iter().flat_map(char::to_uppercase);
-        let detail: String = first.chain(letters).chain(['.']).collect();
-        let invalid = Self::new(path.chars().take(400).collect::<String>(), detail);
+        let invalid = Self::from_sentence(&path, message);
         if message.starts_with("unknown field") { invalid.coded("unknown_field") } else { invalid }
     }
 }

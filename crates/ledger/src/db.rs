@@ -9,6 +9,7 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
+pub type SessionStore = tower_sessions_sqlx_store::PostgresStore;
 pub type Connection = PgConnection;
 pub type Tx = Transaction<'static, Postgres>;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -125,6 +126,11 @@ impl Db {
     /// For noticing changes of configuration.
     pub async fn watch_connection(&self) -> Result<PoolConnection<Postgres>> {
         Ok(self.watch.acquire().await?)
+    }
+
+    pub fn session_store(&self) -> SessionStore {
+        let store = SessionStore::new(self.general.clone()).with_schema_name("public");
+        store.and_then(|store| store.with_table_name("sessions")).expect("valid names")
     }
 
     pub async fn commit(tx: Tx) -> Result<()> {

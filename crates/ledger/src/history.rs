@@ -1,14 +1,13 @@
-//! Reading back notifications, deliveries, attempts and events.
+//! Reading back one notification, or one delivery's content, attempts and events.
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, Money, NotificationId, Priority, Reason, Status,
-    TemplateId, Time, outcome::Outcome,
+    AccountId, CategoryId, DeliveryId, Money, NotificationId, Priority, Reason, RecipientId,
+    Status, TemplateId, Time, outcome::Outcome,
 };
 use serde::Serialize;
-use sqlx::QueryBuilder;
 use utoipa::ToSchema;
 
-use crate::{Connection, Page, Paging, Result, Scope};
+use crate::{Connection, Result, Scope, claim::Source};
 
 #[derive(Debug)]
 pub struct Notification {
@@ -21,24 +20,6 @@ pub struct Notification {
     pub accepted_at: Time,
     pub send_at: Option<Time>,
     pub deadline: Option<Time>,
-}
-
-#[derive(Debug, sqlx::FromRow)]
-pub struct Delivery {
-    pub id: DeliveryId,
-    pub recipient: String,
-    pub channel: Channel,
-    pub priority: Priority,
-    pub category: CategoryId,
-    pub template: Option<TemplateId>,
-    pub status: Status,
-    pub reason: Option<Reason>,
-    pub detail: Option<String>,
-    pub accepted_at: Time,
-    pub updated_at: Time,
-    pub due_at: Time,
-    pub expires_at: Time,
-    pub cost: Money,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -67,13 +48,12 @@ pub struct Event {
     pub due_at: Option<Time>,
 }
 
-#[derive(Debug, Default)]
-pub struct Filter<'a> {
-    /// The lowest and highest id to include.
-    pub ids: Option<(DeliveryId, DeliveryId)>,
-    pub status: Option<Status>,
-    pub channel: Option<Channel>,
-    pub recipient: Option<&'a str>,
+/// What a delivery says, and to whom.
+#[derive(Debug)]
+pub struct Material {
+    pub source: Source,
+    pub own_data: Option<String>,
+    pub recipient: RecipientId,
 }
 
 pub async fn notification(
@@ -93,57 +73,30 @@ pub async fn notification(
     .await?)
 }
 
-/// Newest first.
-pub async fn deliveries(
+pub async fn material(
     db: &mut Connection,
     scope: Scope,
-    filter: &Filter<'_>,
-    paging: Paging<DeliveryId>,
-) -> Result<Page<Delivery>> {
-    let mut query = QueryBuilder::new(
-        "select d.id, (select handle from recipients where id = d.recipient_id) as recipient,
-                d.channel, d.priority, d.category_id as category, d.template_id as template,
-                case when l.delivery_id is null then d.status else 'in_flight' end as status,
-                case when l.delivery_id is null then d.reason end as reason, d.detail,
-                d.accepted_at, coalesce(l.authorized_at, d.updated_at) as updated_at,
-                d.due_at, d.expires_at, d.cost
-         from deliveries d left join leases l on l.delivery_id = d.id
-         where d.environment_id = ",
-    );
-    query.push_bind(scope.environment);
-    if let Some((lowest, highest)) = filter.ids {
-        query.push(" and d.id between ").push_bind(lowest).push(" and ").push_bind(highest);
-    }
-    match filter.status {
-        None => &mut query,
-        Some(Status::Queued) => query
-            .push(" and d.id in (select delivery_id from waiting where environment_id = ")
-            .push_bind(scope.environment)
-            .push(")"),
-        Some(Status::InFlight) => query.push(" and l.delivery_id is not null"),
-        Some(common @ (Status::HandedOff | Status::Delivered)) => {
-            query.push(" and d.status = ").push_bind(common)
-        }
-        Some(rare) => query.push(" and d.rare_status = ").push_bind(rare),
-    };
-    if let Some(channel) = filter.channel {
-        query.push(" and d.channel = ").push_bind(channel);
-    }
-    if let Some(recipient) = filter.recipient {
-        query
-            .push(" and d.recipient_id in (select id from recipients where environment_id = ")
-            .push_bind(scope.environment)
-            .push(" and handle = ")
-            .push_bind(recipient)
-            .push(")");
-    }
-    if let Some(after) = paging.after {
-        query.push(" and d.id < ").push_bind(after);
-    }
-    query.push(" order by d.id desc limit ").push_bind(paging.rows());
-    // The best plan depends on the values, so none is kept.
-    let rows = query.build_query_as::<Delivery>().persistent(false).fetch_all(db).await?;
-    Ok(paging.page(rows, |delivery| delivery.id))
+    id: DeliveryId,
+) -> Result<Option<Material>> {
+    Ok(sqlx::query!(
+        "select n.template_id, n.template_version, n.content, n.data, d.data as own_data, d.recipient_id
+         from deliveries d, notifications n
+         where d.environment_id = $1 and d.id = $2 and n.environment_id = $1 and n.id = $3",
+        scope.environment.0,
+        id.0,
+        id.notification().0,
+    )
+    .map(|row| Material {
+        source: Source {
+            template: row.template_id.map(TemplateId).zip(row.template_version),
+            content: row.content,
+            data: row.data,
+        },
+        own_data: row.own_data,
+        recipient: row.recipient_id.into(),
+    })
+    .fetch_optional(db)
+    .await?)
 }
 
 /// Oldest first, ending with the one in flight if there is one.

@@ -14,14 +14,23 @@ pub struct ApiKey {
     pub hint: String,
     pub scopes: Vec<Permission>,
     pub created_at: Time,
+    /// To the minute.
+    pub last_used_at: Option<Time>,
     pub expires_at: Option<Time>,
     pub revoked_at: Option<Time>,
+}
+
+impl ApiKey {
+    pub fn works(&self) -> bool {
+        self.revoked_at.is_none() && self.expires_at.is_none_or(|expiry| expiry > Time::now())
+    }
 }
 
 /// What an unrevoked key allows, as of its environment's `revision`.
 #[derive(Debug)]
 pub struct Grant {
     pub id: KeyId,
+    pub name: String,
     pub environment: EnvironmentId,
     pub revision: i64,
     pub scopes: Vec<Permission>,
@@ -54,7 +63,8 @@ pub async fn list(
 ) -> Result<Page<ApiKey>> {
     let keys = sqlx::query_as!(
         ApiKey,
-        r#"select id, name, hint, scopes as "scopes: _", created_at, expires_at, revoked_at
+        r#"select id, name, hint, scopes as "scopes: _", created_at, last_used_at, expires_at,
+                  revoked_at
            from api_keys where environment_id = $1 and ($2::uuid is null or id < $2)
            order by id desc limit $3"#,
         scope.environment.0,
@@ -66,23 +76,46 @@ pub async fn list(
     Ok(paging.page(keys, |key| key.id))
 }
 
-pub async fn revoke(db: &mut Connection, scope: Scope, id: KeyId) -> Result<Option<ApiKey>> {
+/// Revokes the key or, given `until`, lets it work until then at the latest. Returns it as it was.
+pub async fn end(
+    db: &mut Connection,
+    scope: Scope,
+    id: KeyId,
+    until: Option<Time>,
+) -> Result<Option<ApiKey>> {
     Ok(sqlx::query_as!(
         ApiKey,
-        r#"update api_keys set revoked_at = coalesce(revoked_at, now())
-           where environment_id = $1 and id = $2
-           returning id, name, hint, scopes as "scopes: _", created_at, expires_at, revoked_at"#,
+        r#"update api_keys k
+           set expires_at = least(k.expires_at, $3),
+               revoked_at = coalesce(k.revoked_at, case when $3 is null then now() end)
+           from (select * from api_keys where environment_id = $1 and id = $2 for update) was
+           where k.id = was.id
+           returning was.id, was.name, was.hint, was.scopes as "scopes: _", was.created_at,
+                     was.last_used_at, was.expires_at, was.revoked_at"#,
         scope.environment.0,
         id.0,
+        until,
     )
     .fetch_optional(db)
     .await?)
 }
 
+pub async fn note_use_across_tenants(db: &mut Connection, ids: &[KeyId]) -> Result<()> {
+    sqlx::query!(
+        "update api_keys set last_used_at = now()
+         where id = any(array(select id from api_keys where id = any($1) for no key update skip locked))",
+        ids as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
 pub async fn find_across_tenants(db: &mut Connection, hash: &[u8]) -> Result<Option<Grant>> {
     Ok(sqlx::query_as!(
         Grant,
-        r#"select k.id, e.id as environment, e.revision, k.scopes as "scopes: _", k.expires_at
+        r#"select k.id, k.name, e.id as environment, e.revision, k.scopes as "scopes: _",
+                  k.expires_at
            from api_keys k join environments e on e.id = k.environment_id
            where k.secret_hash = $1 and k.revoked_at is null"#,
         hash,

@@ -4,23 +4,29 @@
 //! [`intake`], [`claim`], [`settle`] and [`upkeep`], or say `across_tenants` in their names.
 
 pub mod accounts;
+pub mod audit;
 pub mod categories;
 pub mod claim;
 mod db;
 pub mod history;
 pub mod intake;
 pub mod keys;
+pub mod links;
+pub mod log;
+pub mod members;
 mod page;
 pub mod recipients;
 pub mod refusals;
 pub mod sandbox;
 pub mod settle;
+pub mod sign_ins;
 pub mod templates;
 pub mod tenants;
+pub mod throttles;
 pub mod upkeep;
 pub mod users;
 
-pub use db::{Connection, Db, Error, Result, Tx};
+pub use db::{Connection, Db, Error, Result, SessionStore, Tx};
 use domain::{EnvironmentId, Mode, TenantId};
 pub use page::{Page, Paging};
 

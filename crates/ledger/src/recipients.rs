@@ -241,3 +241,22 @@ pub async fn add_device(
     .await?;
     Ok(())
 }
+
+/// Everyone whose id, email address or phone number is `text`, up to a hundred.
+pub async fn search(
+    db: &mut Connection,
+    scope: Scope,
+    text: &str,
+    phone: Option<&str>,
+) -> Result<Vec<RecipientId>> {
+    Ok(sqlx::query_scalar!(
+        r#"select id as "id!: RecipientId" from recipients where environment_id = $1 and handle = $2
+           union (select id from recipients where environment_id = $1 and lower(email) = lower($2) limit 100)
+           union (select id from recipients where environment_id = $1 and phone = $3 limit 100)"#,
+        scope.environment.0,
+        text,
+        phone,
+    )
+    .fetch_all(db)
+    .await?)
+}

@@ -29,6 +29,8 @@ pub struct Refusal {
 pub struct Filter<'a> {
     pub key: Option<&'a str>,
     pub recipient: Option<&'a str>,
+    /// A key, a recipient or a request's id.
+    pub search: Option<&'a str>,
 }
 
 pub async fn insert_across_tenants(db: &mut Connection, refusals: &[Refusal]) -> Result<()> {
@@ -63,12 +65,21 @@ pub async fn list(
     filter: &Filter<'_>,
     paging: Paging<RefusalId>,
 ) -> Result<Page<Refusal>> {
-    let mut query = QueryBuilder::new(
-        "select id, environment_id as environment, at, request_id, code, field, key, template,
-                recipients, notification_id as notification
-         from refusals where environment_id = ",
-    );
+    // A search reads all its matches and sorts them. Walking the newest first would read every
+    // refusal to find a rare one.
+    let is_search = filter.key.or(filter.recipient).or(filter.search).is_some();
+    let mut query = QueryBuilder::new(format!(
+        "with found as {} materialized (
+             select id, environment_id as environment, at, request_id, code, field, key, template,
+                    recipients, notification_id as notification
+             from refusals where environment_id = ",
+        if is_search { "" } else { "not" },
+    ));
     query.push_bind(scope.environment);
+    if let Some(text) = filter.search {
+        query.push(" and (key = ").push_bind(text).push(" or recipients @> ").push_bind(vec![text]);
+        query.push(" or request_id = ").push_bind(text.parse::<RequestId>().ok()).push(")");
+    }
     if let Some(key) = filter.key {
         query.push(" and key = ").push_bind(key);
     }
@@ -78,7 +89,7 @@ pub async fn list(
     if let Some(after) = paging.after {
         query.push(" and id < ").push_bind(after);
     }
-    query.push(" order by id desc limit ").push_bind(paging.rows());
+    query.push(") select * from found order by id desc limit ").push_bind(paging.rows());
     let refusals = query.build_query_as::<Refusal>().persistent(false).fetch_all(db).await?;
     Ok(paging.page(refusals, |refusal| refusal.id))
 }

@@ -43,12 +43,18 @@ pub async fn insert_across_tenants(db: &mut Connection, captures: &[&Capture]) -
     Ok(())
 }
 
+#[derive(Debug, Default)]
+pub struct Filter<'a> {
+    pub delivery: Option<DeliveryId>,
+    pub channel: Option<Channel>,
+    pub recipient: Option<&'a str>,
+}
+
 /// Newest first.
 pub async fn list(
     db: &mut Connection,
     scope: Scope,
-    channel: Option<Channel>,
-    recipient: Option<&str>,
+    filter: &Filter<'_>,
     paging: Paging<DeliveryId>,
 ) -> Result<Page<Capture>> {
     let captures = sqlx::query!(
@@ -56,13 +62,16 @@ pub async fn list(
            from sandbox_messages
            where environment_id = $1
              and delivery_id < coalesce($2, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid)
+             and delivery_id between coalesce($6, '00000000-0000-0000-0000-000000000000'::uuid)
+                 and coalesce($6, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid)
              and ($3::channel is null or channel = $3) and ($4::text is null or recipient = $4)
            order by delivery_id desc limit $5"#,
         scope.environment.0,
         paging.after as _,
-        channel,
-        recipient,
+        filter.channel,
+        filter.recipient,
         paging.rows(),
+        filter.delivery as _,
     )
     .map(|row| Capture {
         environment: scope.environment,

@@ -156,3 +156,30 @@ pub async fn environments_across_tenants(
     .fetch_all(db)
     .await?)
 }
+
+/// How far a tenant has come with its first steps.
+#[derive(Debug, Clone, Copy)]
+pub struct Progress {
+    pub has_key: bool,
+    pub has_sent_test: bool,
+    pub has_provider: bool,
+    pub has_sent_live: bool,
+}
+
+pub async fn progress(db: &mut Connection, scope: Scope) -> Result<Progress> {
+    Ok(sqlx::query_as!(
+        Progress,
+        r#"select
+               bool_or(exists (select from api_keys where environment_id = e.id)) as "has_key!",
+               bool_or(exists (select from provider_accounts where environment_id = e.id)) as "has_provider!",
+               bool_or(mode = 'test' and sent) as "has_sent_test!",
+               bool_or(mode = 'live' and sent) as "has_sent_live!"
+           from environments e, lateral (select exists (
+               select from stream_totals
+               where environment_id = e.id and status in ('handed_off', 'delivered')) as sent) totals
+           where tenant_id = $1"#,
+        scope.tenant.0,
+    )
+    .fetch_one(db)
+    .await?)
+}

@@ -80,3 +80,16 @@ pub async fn purge_sandbox(db: &mut Connection, before: Time, most: i64) -> Resu
     .await?;
     Ok(purged.rows_affected() as i64)
 }
+
+/// Removes the sessions, sign-ins, links and throttles that have run out.
+pub async fn purge_access(db: &mut Connection) -> Result<()> {
+    sqlx::query!(
+        "with sessions as (delete from sessions where expiry_date < now()),
+              sign_ins as (delete from sign_ins where expires_at < now()),
+              links as (delete from links where expires_at < now())
+         delete from throttles where resets_at < now()"
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}

@@ -71,7 +71,7 @@ impl Guard {
     }
 }
 
-fn is_public(address: IpAddr) -> bool {
+pub fn is_public(address: IpAddr) -> bool {
     let address = address.to_canonical();
     if let IpAddr::V6(v6) = address {
         match v6.segments() {

@@ -13,7 +13,7 @@ mod twilio;
 use std::{pin::Pin, time::Duration};
 
 use domain::{Channel, DeliveryId, Invalid, Message, Time, outcome::Outcome};
-pub use guard::Guard;
+pub use guard::{Guard, is_public};
 pub use network::Network;
 pub use settings::{Input, Setting, Settings};
 

@@ -1,15 +1,22 @@
 //! Connecting and changing provider accounts.
 
 use domain::{
-    AccountId, Channel, Invalid, Lane, Mode, Money, Permission, Priority, Time, input::check_name,
-    new_id, quota::Quota,
+    AccountId, Channel, Invalid, Lane, Message, Mode, Money, NotificationId, Permission, Priority,
+    Time,
+    address::{Email, Phone},
+    content::{EmailContent, SmsContent},
+    input::check_name,
+    new_id,
+    quota::Quota,
+    time::HOUR,
 };
 use ledger::{Scope, Tx, accounts::Account};
-pub use providers::{Input, KINDS, Kind, Setting, Settings};
+use providers::Outgoing;
+pub use providers::{Input, KINDS, Kind, Report, Setting, Settings};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Caller, Error, Page, Result, Service};
+use crate::{Caller, Error, Page, Result, Service, people::PROVIDER_TESTS};
 
 const MOST_ACCOUNTS: usize = 100;
 
@@ -56,6 +63,28 @@ pub struct Provider {
     pub created_at: Time,
 }
 
+/// The names of what changed, and never a setting's value.
+fn differences(
+    (old, old_settings): (&Account, &Settings),
+    (new, new_settings): (&Account, &Settings),
+) -> Vec<String> {
+    let fields = [
+        (old.name != new.name, "name"),
+        (old.quota() != new.quota(), "quota"),
+        (old.price != new.price, "price"),
+        (old.enabled != new.enabled, if new.enabled { "enabled it" } else { "disabled it" }),
+    ];
+    let settings = Kind::named(&new.kind).into_iter().flat_map(|kind| kind.settings);
+    let settings =
+        settings.map(|s| (old_settings.0.get(s.name) != new_settings.0.get(s.name), s.name));
+    fields
+        .into_iter()
+        .chain(settings)
+        .filter(|(differs, _)| *differs)
+        .map(|(_, name)| name.to_owned())
+        .collect()
+}
+
 impl Service {
     pub async fn add_provider(&self, caller: &Caller, new: NewProvider) -> Result<Provider> {
         let scope = caller.allowed_to(Permission::Providers)?;
@@ -92,7 +121,9 @@ impl Service {
             ..ProviderChange::default()
         };
         let account = self.changed(blank, kind, Settings::default(), change).await?;
-        self.save_account(self.db.begin().await?, scope, account).await
+        let mut tx = self.db.begin().await?;
+        caller.audit(&mut tx, &format!("Connected {} as “{}”", kind.label, account.name)).await?;
+        self.save_account(tx, scope, account).await
     }
 
     pub async fn change_provider(
@@ -106,12 +137,18 @@ impl Service {
         let stored = ledger::accounts::lock(&mut tx, scope, id).await?;
         let stored = stored.ok_or(Error::NotFound("provider"))?;
         let (kind, settings) = self.open_settings(&stored)?;
-        let account = self.changed(stored, kind, settings, change).await?;
+        let account = self.changed(stored.clone(), kind, settings.clone(), change).await?;
+        let changes =
+            differences((&stored, &settings), (&account, &self.open_settings(&account)?.1));
+        if !changes.is_empty() {
+            let action = format!("Changed the provider “{}”: {}", stored.name, changes.join(", "));
+            caller.audit(&mut tx, &action).await?;
+        }
         self.save_account(tx, scope, account).await
     }
 
     pub async fn providers(&self, caller: &Caller) -> Result<Page<Provider>> {
-        let scope = caller.allowed_to(Permission::Providers)?;
+        let scope = caller.allowed_to_see(Permission::Providers)?;
         let setup = self.newest_setup(scope.environment).await?;
         setup
             .accounts
@@ -124,6 +161,37 @@ impl Service {
     pub async fn provider(&self, caller: &Caller, id: AccountId) -> Result<Provider> {
         let all = self.providers(caller).await?.data;
         all.into_iter().find(|provider| provider.id == id).ok_or(Error::NotFound("provider"))
+    }
+
+    /// Makes one real call through the account, enabled or not, and returns the provider's answer.
+    /// It is outside the log and the quota, so it is throttled and audited.
+    pub async fn test_provider(&self, caller: &Caller, id: AccountId, to: &str) -> Result<Report> {
+        caller.allowed_to(Permission::Providers)?;
+        let account = caller.setup.accounts.iter().find(|account| account.id == id);
+        let account = account.ok_or(Error::NotFound("provider"))?;
+        let text = "This is a test from Tidings. Your provider account works.".to_owned();
+        let (address, message) = if account.channel == Channel::Sms {
+            let address = to.parse::<Phone>().map(|phone| phone.to_string());
+            (address, Message::Sms(SmsContent { text }))
+        } else {
+            let subject = "A test from Tidings".to_owned();
+            let address = to.parse::<Email>().map(|email| email.to_string());
+            (address, Message::Email(EmailContent { subject, text: Some(text), html: None }))
+        };
+        let address = address.map_err(|expected| Invalid::from_sentence("to", expected))?;
+        let (kind, settings) = self.open_settings(account)?;
+        let provider = (kind.build)(&settings, &self.network)?;
+        self.throttle(PROVIDER_TESTS, &id.to_string()).await?;
+        let action = format!("Sent a test through the provider “{}”", account.name);
+        caller.audit(&mut *self.db.connection().await?, &action).await?;
+        let outgoing = Outgoing {
+            delivery: NotificationId::generate().delivery(1),
+            address: &address,
+            name: None,
+            message: &message,
+            expires_at: Time::now() + HOUR,
+        };
+        Ok(provider.send(outgoing).await)
     }
 
     pub(crate) fn open_settings(&self, account: &Account) -> Result<(&'static Kind, Settings)> {

@@ -38,6 +38,9 @@ impl Service {
         let cancel =
             |&id| Transition::from_queued((scope.environment, id), now, Status::Cancelled, reason);
         settle::apply(&mut tx, &stopped.iter().map(cancel).collect::<Vec<_>>()).await?;
+        if !stopped.is_empty() && caller.as_member().is_ok() {
+            caller.audit(&mut tx, &format!("Cancelled {id}")).await?;
+        }
         Db::commit(tx).await?;
         let all = self.read_notification(&caller.setup, id).await?.deliveries;
         let too_late = all.iter().filter(|delivery| delivery.status != Status::Cancelled).count();
@@ -66,6 +69,7 @@ impl Service {
             ..Transition::from_queued((scope.environment, id), now, Status::Queued, reason)
         };
         let lanes = settle::apply(&mut tx, &[requeue]).await?;
+        caller.audit(&mut tx, &format!("Retried {id}")).await?;
         Db::commit(tx).await?;
         self.lanes.mark_all(lanes);
         Ok(Retried { id, status: Status::Queued, expires_at })

@@ -4,15 +4,16 @@ use domain::{
     Channel, DeliveryId, Money, NotificationId, Permission, Priority, Reason, Status, Time,
     outcome::Outcome, quota::Quota,
 };
-use ledger::history::{self, Event};
-pub use ledger::{
-    history::{Attempt, Filter},
-    sandbox::Capture,
+pub use ledger::history::Attempt;
+use ledger::{
+    Connection,
+    history::{self, Event},
+    log,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Caller, Error, Page, Paging, Result, Service, directory::Setup};
+use crate::{Caller, Error, Paging, Result, Service, directory::Setup};
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Notification {
@@ -26,6 +27,12 @@ pub struct Notification {
     pub send_at: Option<Time>,
     /// The deadline that the request or its category set.
     pub expires_at: Option<Time>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct NotificationStory {
+    #[serde(flatten)]
+    pub notification: Notification,
     pub deliveries: Vec<Delivery>,
 }
 
@@ -69,8 +76,26 @@ pub struct Moment {
     pub until: Option<Time>,
 }
 
+impl Notification {
+    async fn read(db: &mut Connection, setup: &Setup, id: NotificationId) -> Result<Self> {
+        let row = history::notification(db, setup.scope, id).await?;
+        let row = row.ok_or(Error::NotFound("notification"))?;
+        Ok(Self {
+            id,
+            key: row.key,
+            category: setup.category_key(row.category),
+            priority: row.priority,
+            template: setup.template_key(row.template),
+            version: row.template_version,
+            accepted_at: row.accepted_at,
+            send_at: row.send_at,
+            expires_at: row.deadline,
+        })
+    }
+}
+
 impl Delivery {
-    fn new(setup: &Setup, row: history::Delivery) -> Self {
+    pub(crate) fn new(setup: &Setup, row: log::Delivery) -> Self {
         let queued = row.status == Status::Queued;
         // Why a due delivery still waits changes from moment to moment, so it is not stored.
         let reason = match setup.outlet(row.channel) {
@@ -99,11 +124,7 @@ impl Delivery {
     }
 }
 
-fn timeline(
-    notification: &history::Notification,
-    attempts: &[Attempt],
-    events: Vec<Event>,
-) -> Vec<Moment> {
+fn timeline(notification: &Notification, attempts: &[Attempt], events: Vec<Event>) -> Vec<Moment> {
     let plain = |at, status| Moment { at, status, reason: None, detail: None, until: None };
     let until = notification.send_at.filter(|send_at| *send_at > notification.accepted_at);
     let reason = until.map(|_| Reason::Scheduled);
@@ -128,74 +149,68 @@ fn timeline(
 }
 
 impl Service {
-    pub async fn notification(&self, caller: &Caller, id: NotificationId) -> Result<Notification> {
+    pub async fn notification(
+        &self,
+        caller: &Caller,
+        id: NotificationId,
+    ) -> Result<NotificationStory> {
         caller.allowed_to(Permission::Log)?;
         self.read_notification(&caller.setup, id).await
+    }
+
+    pub async fn notification_alone(
+        &self,
+        caller: &Caller,
+        id: NotificationId,
+    ) -> Result<Notification> {
+        caller.allowed_to(Permission::Log)?;
+        Notification::read(&mut *self.db.connection().await?, &caller.setup, id).await
     }
 
     pub(crate) async fn read_notification(
         &self,
         setup: &Setup,
         id: NotificationId,
-    ) -> Result<Notification> {
+    ) -> Result<NotificationStory> {
         let db = &mut *self.db.connection().await?;
-        let row = history::notification(db, setup.scope, id).await?;
-        let row = row.ok_or(Error::NotFound("notification"))?;
-        let all =
-            Filter { ids: Some((id.delivery(0), id.delivery(u16::MAX))), ..Filter::default() };
-        let page =
-            history::deliveries(db, setup.scope, &all, Paging::first(u16::MAX.into())).await?;
-        Ok(Notification {
-            id,
-            key: row.key,
-            category: setup.category_key(row.category),
-            priority: row.priority,
-            template: setup.template_key(row.template),
-            version: row.template_version,
-            accepted_at: row.accepted_at,
-            send_at: row.send_at,
-            expires_at: row.deadline,
-            deliveries: page.data.into_iter().rev().map(|row| Delivery::new(setup, row)).collect(),
+        let notification = Notification::read(db, setup, id).await?;
+        Ok(NotificationStory {
+            notification,
+            deliveries: read_deliveries(db, setup, id.deliveries()).await?,
         })
-    }
-
-    pub async fn deliveries(
-        &self,
-        caller: &Caller,
-        filter: &Filter<'_>,
-        paging: Paging<DeliveryId>,
-    ) -> Result<Page<Delivery>> {
-        let scope = caller.allowed_to(Permission::Log)?;
-        let page =
-            history::deliveries(&mut *self.db.connection().await?, scope, filter, paging).await?;
-        let data = page.data.into_iter().map(|row| Delivery::new(&caller.setup, row)).collect();
-        Ok(Page { data, next: page.next })
     }
 
     pub async fn delivery(&self, caller: &Caller, id: DeliveryId) -> Result<DeliveryStory> {
         let scope = caller.allowed_to(Permission::Log)?;
         // One snapshot, so that the status, the attempts and the timeline agree.
         let db = &mut *self.db.begin_snapshot().await?;
-        let missing = || Error::NotFound("delivery");
-        let only = Filter { ids: Some((id, id)), ..Filter::default() };
-        let mut found = history::deliveries(db, scope, &only, Paging::first(1)).await?;
-        let delivery = Delivery::new(&caller.setup, found.data.pop().ok_or_else(missing)?);
-        let notification = history::notification(db, scope, id.notification()).await?;
+        let delivery = read_delivery(db, &caller.setup, id).await?;
+        let notification = Notification::read(db, &caller.setup, id.notification()).await?;
         let attempts = history::attempts(db, scope, id).await?;
         let events = history::events(db, scope, id).await?;
-        let timeline = timeline(&notification.ok_or_else(missing)?, &attempts, events);
+        let timeline = timeline(&notification, &attempts, events);
         Ok(DeliveryStory { delivery, attempts, timeline })
     }
+}
 
-    pub async fn sandbox(
-        &self,
-        caller: &Caller,
-        channel: Option<Channel>,
-        recipient: Option<&str>,
-        paging: Paging<DeliveryId>,
-    ) -> Result<Page<Capture>> {
-        let scope = caller.allowed_to(Permission::Log)?;
-        let db = &mut *self.db.connection().await?;
-        Ok(ledger::sandbox::list(db, scope, channel, recipient, paging).await?)
-    }
+/// Oldest first.
+async fn read_deliveries(
+    db: &mut Connection,
+    setup: &Setup,
+    range: (DeliveryId, DeliveryId),
+) -> Result<Vec<Delivery>> {
+    let filter = log::Filter {
+        search: Some(log::Search { people: Vec::new(), range: Some(range) }),
+        ..log::Filter::default()
+    };
+    let page = log::page(db, setup.scope, &filter, Paging::first(u16::MAX.into())).await?;
+    Ok(page.data.into_iter().rev().map(|row| Delivery::new(setup, row)).collect())
+}
+
+pub(crate) async fn read_delivery(
+    db: &mut Connection,
+    setup: &Setup,
+    id: DeliveryId,
+) -> Result<Delivery> {
+    read_deliveries(db, setup, (id, id)).await?.pop().ok_or(Error::NotFound("delivery"))
 }

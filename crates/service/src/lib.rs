@@ -3,6 +3,7 @@
 pub mod accounts;
 mod batcher;
 mod caller;
+pub mod content;
 pub mod control;
 mod directory;
 mod dispatch;
@@ -10,6 +11,8 @@ mod error;
 pub mod history;
 pub mod intake;
 pub mod keys;
+pub mod log;
+pub mod people;
 pub mod recipients;
 pub mod refusals;
 pub mod templates;
@@ -37,6 +40,9 @@ pub struct Config {
     /// Where people reach this service, without a final slash.
     pub public_url: String,
     pub guard: Guard,
+    pub sign_up_is_open: bool,
+    /// A live API key that the service sends its own mail with.
+    pub mail_key: Option<String>,
     /// The longest that one call to a provider may take.
     pub provider_timeout: Duration,
     /// The wait after a first failed attempt.
@@ -61,6 +67,7 @@ pub struct Service {
     intake: intake::Intake,
     dispatch: dispatch::Dispatch,
     tracer: refusals::Tracer,
+    key_uses: keys::Uses,
     /// Work that a shutdown must see through: calls under way, and what is still to be written.
     unfinished: TaskTracker,
 }
@@ -94,6 +101,7 @@ impl Service {
             intake: intake::Intake::start(&db, &lanes),
             dispatch: dispatch::Dispatch::start(&db, &lanes),
             tracer: refusals::Tracer::start(&db),
+            key_uses: keys::Uses::default(),
             unfinished: TaskTracker::new(),
             config,
             db,
@@ -109,6 +117,11 @@ impl Service {
 
     pub fn public_url(&self) -> &str {
         &self.config.public_url
+    }
+
+    /// Where the dashboard's sessions are kept, and the key that signs their cookies.
+    pub fn sessions(&self) -> (ledger::SessionStore, [u8; 64]) {
+        (self.db.session_store(), vault::cookie_key(&self.config.secret))
     }
 
     /// Whether requests can be served. Intake does not need Redis.

@@ -57,6 +57,8 @@ impl Service {
         if new.publish {
             ledger::templates::publish(&mut tx, scope, template, version).await?;
         }
+        let verb = if new.publish { "Added and published" } else { "Added" };
+        caller.audit(&mut tx, &format!("{verb} version {version} of the template “{key}”")).await?;
         self.commit_change(tx, scope.tenant).await?;
         Ok(VersionNumber { version })
     }
@@ -72,18 +74,29 @@ impl Service {
         check_version(&template, version)?;
         let mut tx = self.db.begin().await?;
         ledger::templates::publish(&mut tx, scope, template.id, version).await?;
+        caller
+            .audit(&mut tx, &format!("Published version {version} of the template “{key}”"))
+            .await?;
         self.commit_change(tx, scope.tenant).await?;
         Ok(Template { published_version: Some(version), ..template })
     }
 
     pub async fn template(&self, caller: &Caller, key: &str) -> Result<Template> {
-        let scope = caller.allowed_to(Permission::Templates)?;
+        let scope = caller.allowed_to_see(Permission::Templates)?;
         let setup = self.newest_setup(scope.environment).await?;
         setup.templates.get(key).cloned().ok_or(Error::NotFound("template"))
     }
 
+    /// The data that the published version reads.
+    pub async fn template_variables(&self, caller: &Caller, key: &str) -> Result<Vec<String>> {
+        let template = self.template(caller, key).await?;
+        let number = template.published_version.ok_or(Error::NotFound("published template"))?;
+        let version = self.template_version(caller.setup.scope, template.id, number).await?;
+        Ok(version.template.variables().await)
+    }
+
     pub async fn templates(&self, caller: &Caller) -> Result<Page<Template>> {
-        let scope = caller.allowed_to(Permission::Templates)?;
+        let scope = caller.allowed_to_see(Permission::Templates)?;
         let setup = self.newest_setup(scope.environment).await?;
         let mut templates: Vec<_> = setup.templates.values().cloned().collect();
         templates.sort_by(|one, other| one.key.cmp(&other.key));

@@ -1,10 +1,11 @@
 //! Making tenants, the operator's limits on them, and their own settings.
 
 use domain::{
-    Category, Invalid, Mode, Permission, Span, TenantId, Time, address::Email, input::check_name,
+    Category, Invalid, Mode, Permission, Role, Span, TenantId, address::Email, input::check_name,
     new_id, time::DAY,
 };
-pub use ledger::tenants::Limits;
+pub use ledger::tenants::{Limits, Progress};
+use ledger::{Connection, Db, Scope};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,11 +13,12 @@ use crate::{
     Caller, Error, Page, Result, Service,
     directory::Setup,
     keys::{NewKey, mint},
-    vault::{new_token, token_hash},
 };
 
 /// For a tenant that the operator makes.
 pub const OPERATOR_LIMITS: Limits = Limits { rate: 20_000, backlog: 5_000_000 };
+pub(crate) const SIGN_UP_LIMITS: Limits = Limits { rate: 100, backlog: 100_000 };
+const OPERATOR: &str = "The operator";
 const LONGEST_DUPLICATE_WINDOW: Span = Span(DAY);
 
 #[derive(Serialize)]
@@ -59,6 +61,23 @@ impl From<&Setup> for Settings {
     }
 }
 
+/// Creates a tenant, and returns its live and its test environment.
+pub(crate) async fn found(
+    db: &mut Connection,
+    name: &str,
+    limits: Limits,
+    by: &str,
+) -> Result<[Scope; 2]> {
+    let id = new_id();
+    ledger::tenants::insert(db, id, name, limits).await?;
+    for category in Category::starters() {
+        ledger::categories::insert(db, id, &category).await?;
+    }
+    ledger::audit::add(db, id, None, by, &format!("Created “{name}”")).await?;
+    let live = ledger::tenants::add_environment(db, id, Mode::Live).await?;
+    Ok([live, ledger::tenants::add_environment(db, id, Mode::Test).await?])
+}
+
 impl Service {
     pub async fn has_tenants(&self) -> Result<bool> {
         Ok(ledger::tenants::any_exist(&mut *self.db.connection().await?).await?)
@@ -72,28 +91,20 @@ impl Service {
         limits: Limits,
     ) -> Result<NewTenant> {
         check_name("name", name)?;
-        let id = new_id();
         let mut tx = self.db.begin().await?;
-        ledger::tenants::insert(&mut tx, id, name, limits).await?;
-        for category in Category::starters() {
-            ledger::categories::insert(&mut tx, id, &category).await?;
-        }
-        let mut first_key = async |mode| {
-            let scope = ledger::tenants::add_environment(&mut tx, id, mode).await?;
-            let key = NewKey {
-                name: "First key".to_owned(),
-                scopes: Permission::ALL.to_vec(),
-                expires_at: None,
-            };
-            mint(&mut tx, scope, key).await.map(|minted| minted.secret)
+        let [live, test] = found(&mut tx, name, limits, OPERATOR).await?;
+        let key = || NewKey {
+            name: "First key".to_owned(),
+            scopes: Permission::ALL.to_vec(),
+            expires_at: None,
         };
-        let (live_key, test_key) = (first_key(Mode::Live).await?, first_key(Mode::Test).await?);
-        let user = ledger::users::add_owner(&mut tx, id, owner.as_str()).await?;
-        let token = new_token();
-        ledger::users::add_password_link(&mut tx, user, &token_hash(&token), Time::now() + 7 * DAY)
-            .await?;
-        self.commit_change(tx, id).await?;
-        let owner_link = format!("{}/set-password/{token}", self.config.public_url);
+        let live_key = mint(&mut tx, live, key()).await?.secret;
+        let test_key = mint(&mut tx, test, key()).await?.secret;
+        let (id, user) =
+            (live.tenant, ledger::users::find_or_create(&mut tx, owner.as_str()).await?);
+        ledger::members::add(&mut tx, id, user.id, Role::Owner).await?;
+        let owner_link = self.password_link(&mut tx, &user.email).await?;
+        Db::commit(tx).await?;
         Ok(NewTenant { id, name: name.to_owned(), live_key, test_key, owner_link })
     }
 
@@ -107,12 +118,15 @@ impl Service {
         let mut tx = self.db.begin().await?;
         let limits = ledger::tenants::set_limits(&mut tx, tenant, rate, backlog).await?;
         let limits = limits.ok_or_else(|| Invalid::new("id", "No tenant has this id."))?;
+        let action =
+            format!("Set the limits to {} a second and {} queued", limits.rate, limits.backlog);
+        ledger::audit::add(&mut tx, tenant, None, OPERATOR, &action).await?;
         self.commit_change(tx, tenant).await?;
         Ok(limits)
     }
 
     pub fn settings(&self, caller: &Caller) -> Result<Settings> {
-        caller.allowed_to(Permission::Settings)?;
+        caller.allowed_to_see(Permission::Settings)?;
         Ok(Settings::from(&*caller.setup))
     }
 
@@ -133,12 +147,24 @@ impl Service {
         let urgent = seconds("urgent_duplicate_window", change.urgent_duplicate_window)?;
         let mut tx = self.db.begin().await?;
         ledger::tenants::set_duplicate_windows(&mut tx, scope, usual, urgent).await?;
+        let shown = |window: Option<Span>, was: Span| window.unwrap_or(was);
+        let action = format!(
+            "Set the duplicate window to {}, and to {} at priority 1",
+            shown(change.duplicate_window, caller.setup.duplicate_window),
+            shown(change.urgent_duplicate_window, caller.setup.urgent_duplicate_window),
+        );
+        caller.audit_tenant(&mut tx, &action).await?;
         self.commit_change(tx, scope.tenant).await?;
         Ok(Settings::from(&*self.setup(scope.environment).await?))
     }
 
+    pub async fn progress(&self, caller: &Caller) -> Result<Progress> {
+        let (scope, ..) = caller.as_member()?;
+        Ok(ledger::tenants::progress(&mut *self.db.connection().await?, scope).await?)
+    }
+
     pub fn categories(&self, caller: &Caller) -> Result<Page<Category>> {
-        caller.allowed_to(Permission::Categories)?;
+        caller.allowed_to_see(Permission::Categories)?;
         Ok(Page::whole(caller.setup.categories.clone()))
     }
 }

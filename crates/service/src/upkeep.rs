@@ -66,6 +66,7 @@ impl Service {
     pub async fn tidy(&self) -> Result<()> {
         let (db, before) = (&self.db, Time::now() - SANDBOX_RETENTION);
         upkeep::add_partitions(&mut *db.connection().await?, PARTITIONS_AHEAD).await?;
+        upkeep::purge_access(&mut *db.connection().await?).await?;
         in_chunks(|| async { upkeep::purge_keys(&mut *db.connection().await?, CHUNK).await })
             .await?;
         in_chunks(|| async {

@@ -4,7 +4,7 @@ use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305,
     aead::{Aead, Payload},
 };
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha256, Sha512};
 
 use crate::StartError;
 
@@ -36,7 +36,7 @@ impl Vault {
     }
 }
 
-fn random<const N: usize>() -> [u8; N] {
+pub fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     bytes
@@ -49,4 +49,8 @@ pub fn new_token() -> String {
 /// A fast hash is enough, because a token cannot be guessed.
 pub fn token_hash(token: &str) -> [u8; 32] {
     Sha256::digest(token).into()
+}
+
+pub fn cookie_key(secret: &str) -> [u8; 64] {
+    Sha512::new().chain_update("tidings cookies").chain_update(secret).finalize().into()
 }

@@ -1,6 +1,11 @@
 //! One version of a template, compiled.
 
-use std::{collections::HashMap, ops::Range, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::Range,
+    sync::Arc,
+    time::Duration,
+};
 
 use domain::{Channel, Content, Invalid, Message};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior, escape_formatter};
@@ -76,6 +81,20 @@ impl Template {
 
     pub fn channels(&self) -> Vec<Channel> {
         self.shapes.iter().map(Message::channel).collect()
+    }
+
+    /// The paths of the data that it reads, such as `order.total`, sorted.
+    pub async fn variables(self: &Arc<Self>) -> Vec<String> {
+        let this = self.clone();
+        heavy(move || {
+            let is_given = |path: &String| {
+                let root = path.split('.').next();
+                root != Some("recipient") && this.full.globals().all(|(name, _)| Some(name) != root)
+            };
+            let paths = this.full.templates().flat_map(|(_, part)| part.undeclared_variables(true));
+            paths.filter(is_given).collect::<BTreeSet<_>>().into_iter().collect()
+        })
+        .await
     }
 
     pub fn source_bytes(&self) -> usize {

@@ -1,12 +1,14 @@
 //! The log: deliveries, refused sends, and the sandbox.
 
 use axum::{Json, http::StatusCode};
-use domain::{Channel, DeliveryId, RefusalId, Status};
+use domain::{Channel, DeliveryId, RefusalId};
 use serde::Deserialize;
 use service::{
     Page,
+    content::{self, Capture},
     control::Retried,
-    history::{self, Capture, Delivery, DeliveryStory},
+    history::{Delivery, DeliveryStory},
+    log::LogFilter,
     refusals::{self, Refusal},
 };
 use utoipa::IntoParams;
@@ -24,26 +26,14 @@ pub fn routes() -> Routes {
         .routes(routes!(list_sandbox_messages))
 }
 
-#[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-struct DeliveryFilter {
-    /// `failed` gives the dead-letter list.
-    status: Option<Status>,
-    channel: Option<Channel>,
-    recipient: Option<String>,
-}
-
 /// List deliveries, newest first
-#[utoipa::path(get, path = "/v1/deliveries", tag = "Log", params(DeliveryFilter, PageParams),
+#[utoipa::path(get, path = "/v1/deliveries", tag = "Log", params(LogFilter, PageParams),
     responses((status = 200, description = "A page", body = Page<Delivery>)))]
 async fn list_deliveries(
     api: Api,
-    List(by, paging): List<DeliveryFilter, DeliveryId>,
+    List(by, paging): List<LogFilter, DeliveryId>,
 ) -> Reply<Page<Delivery>> {
-    let DeliveryFilter { status, channel, recipient } = by;
-    let filter = history::Filter { status, channel, recipient: recipient.as_deref(), ids: None };
-    Ok(Json(api.service.deliveries(&api.caller, &filter, paging).await?))
+    Ok(Json(api.service.deliveries(&api.caller, &by, paging).await?))
 }
 
 /// Read a delivery with its attempts, timeline and cost
@@ -75,7 +65,11 @@ async fn list_refusals(
     api: Api,
     List(by, paging): List<RefusalFilter, RefusalId>,
 ) -> Reply<Page<Refusal>> {
-    let filter = refusals::Filter { key: by.key.as_deref(), recipient: by.recipient.as_deref() };
+    let filter = refusals::Filter {
+        key: by.key.as_deref(),
+        recipient: by.recipient.as_deref(),
+        search: None,
+    };
     Ok(Json(api.service.refusals(&api.caller, &filter, paging).await?))
 }
 
@@ -94,5 +88,10 @@ async fn list_sandbox_messages(
     api: Api,
     List(by, paging): List<SandboxFilter, DeliveryId>,
 ) -> Reply<Page<Capture>> {
-    Ok(Json(api.service.sandbox(&api.caller, by.channel, by.recipient.as_deref(), paging).await?))
+    let filter = content::SandboxFilter {
+        channel: by.channel,
+        recipient: by.recipient.as_deref(),
+        delivery: None,
+    };
+    Ok(Json(api.service.sandbox(&api.caller, &filter, paging).await?))
 }

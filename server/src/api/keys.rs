@@ -4,7 +4,7 @@ use axum::{Json, http::StatusCode};
 use domain::KeyId;
 use service::{
     Page,
-    keys::{ApiKey, MintedKey, NewKey},
+    keys::{ApiKey, MintedKey, NewKey, Roll},
 };
 use utoipa_axum::routes;
 
@@ -15,7 +15,10 @@ use crate::http::{
 };
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(create_key, list_keys)).routes(routes!(revoke_key))
+    Routes::new()
+        .routes(routes!(create_key, list_keys))
+        .routes(routes!(revoke_key))
+        .routes(routes!(roll_key))
 }
 
 /// Create a key for this environment
@@ -37,4 +40,15 @@ async fn list_keys(api: Api, list: List<NoFilter, KeyId>) -> Reply<Page<ApiKey>>
     responses((status = 200, description = "The revoked key", body = ApiKey)))]
 async fn revoke_key(api: Api, Path(id): Path<KeyId>) -> Reply<ApiKey> {
     Ok(Json(api.service.revoke_key(&api.caller, id).await?))
+}
+
+/// Replace a key; the old one works until the overlap ends
+#[utoipa::path(post, path = "/v1/keys/{id}/roll", tag = "Keys", request_body = Roll,
+    responses((status = 201, description = "The new key, with its secret", body = MintedKey)))]
+async fn roll_key(
+    api: Api,
+    Path(id): Path<KeyId>,
+    JsonBody(roll): JsonBody<Roll>,
+) -> ReplyWithStatus<MintedKey> {
+    Ok((StatusCode::CREATED, Json(api.service.roll_key(&api.caller, id, roll).await?)))
 }

@@ -8,7 +8,7 @@ use domain::{Invalid, NotificationId, send::SendRequest};
 use serde::Serialize;
 use service::{
     control::Cancellation,
-    history::Notification,
+    history::NotificationStory,
     intake::{Accepted, Batch},
 };
 use utoipa::ToSchema;
@@ -73,8 +73,8 @@ async fn send_batch(api: Api, body: Body<10>) -> ReplyWithStatus<BatchReply> {
 
 /// Read a notification and its deliveries
 #[utoipa::path(get, path = "/v1/notifications/{id}", tag = "Notifications",
-    responses((status = 200, description = "The notification", body = Notification)))]
-async fn get_notification(api: Api, Path(id): Path<NotificationId>) -> Reply<Notification> {
+    responses((status = 200, description = "The notification", body = NotificationStory)))]
+async fn get_notification(api: Api, Path(id): Path<NotificationId>) -> Reply<NotificationStory> {
     Ok(Json(api.service.notification(&api.caller, id).await?))
 }
 

@@ -51,6 +51,8 @@ impl Settings {
             secret: self.secret.clone().context("set TIDINGS_SECRET to 32 or more characters")?,
             public_url: self.public_url(),
             guard: self.allow_hosts.clone().unwrap_or_default(),
+            sign_up_is_open: self.sign_up == "open",
+            mail_key: self.mail_key.clone(),
             provider_timeout: self.provider_timeout.0,
             retry_delay: self.retry_delay.0,
         })

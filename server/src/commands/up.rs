@@ -20,7 +20,7 @@ pub async fn run(owner: &Email, mut settings: Settings) -> Result<()> {
     let service = Service::start(settings.config()?).await?;
     if !service.has_tenants().await.map_err(explain)? {
         let tenant = service.create_tenant("My company", owner, OPERATOR_LIMITS).await;
-        println!("{}", welcome(service.public_url(), &tenant.map_err(explain)?));
+        println!("{}", welcome(service.public_url(), owner, &tenant.map_err(explain)?));
     }
     println!("Tidings is listening on http://{}", settings.listen);
     run_until(&stop, &service, Some(listener), Channel::ALL).await;
@@ -65,12 +65,17 @@ async fn start_what_is_missing(settings: &mut Settings) -> Result<Option<(Folder
     Ok(Some((folder, servers)))
 }
 
-fn welcome(url: &str, tenant: &NewTenant) -> String {
-    let NewTenant { live_key, test_key, .. } = tenant;
+fn welcome(url: &str, owner: &Email, tenant: &NewTenant) -> String {
+    let NewTenant { live_key, test_key, owner_link, .. } = tenant;
     let first = r#"{"to": {"email": "you@example.com"}, "content": {"email": {"subject": "Hello from Tidings", "text": "It works."}}}"#;
     format!(
         "
-Welcome to Tidings. Your first tenant's keys are shown only this once:
+Welcome to Tidings. The dashboard is at {url}
+You sign in as {owner}. Choose your password here:
+
+  {owner_link}
+
+Your first tenant's keys are shown only this once:
 
   test  {test_key}   sends to the sandbox
   live  {live_key}   sends through your providers

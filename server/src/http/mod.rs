@@ -5,6 +5,7 @@ pub mod extract;
 pub mod problem;
 
 use std::{
+    net::SocketAddr,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -12,9 +13,9 @@ use std::{
 use axum::{
     Router,
     extract::{MatchedPath, Request, State},
-    http::{HeaderValue, StatusCode},
+    http::{HeaderMap, HeaderValue, StatusCode},
     middleware::{self, Next},
-    response::Response,
+    response::{IntoResponse, Response},
     routing::get,
     serve::ListenerExt,
 };
@@ -31,7 +32,8 @@ const LAST_CALL: Duration = Duration::from_secs(15);
 
 pub async fn serve(listener: TcpListener, service: &Arc<Service>, stop: &CancellationToken) {
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
-    let routes = routes().with_state(service.clone()).into_make_service();
+    let routes = routes(service).with_state(service.clone());
+    let routes = routes.into_make_service_with_connect_info::<SocketAddr>();
     let server =
         axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
     tokio::select! {
@@ -40,13 +42,18 @@ pub async fn serve(listener: TcpListener, service: &Arc<Service>, stop: &Cancell
     }
 }
 
-fn routes() -> Router<Arc<Service>> {
+fn routes(service: &Service) -> Router<Arc<Service>> {
     let no_route = "There is nothing at this path. The API is described at /openapi.json.";
     let no_method = "This path takes other methods. See /openapi.json.";
     api::routes()
+        .merge(app::router(service))
         .route("/healthz", get(async || "alive\n"))
         .route("/readyz", get(ready))
-        .fallback(async move || Problem::new(StatusCode::NOT_FOUND, "not_found", no_route))
+        .fallback(async move |headers: HeaderMap| {
+            let problem =
+                || Problem::new(StatusCode::NOT_FOUND, "not_found", no_route).into_response();
+            app::not_found_page(&headers).unwrap_or_else(problem)
+        })
         .method_not_allowed_fallback(async move || {
             Problem::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", no_method)
         })

@@ -50,7 +50,7 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
         .post("/v1/providers", provider.account("smtp").with(json!({"name": MARK})))
         .await
         .ok());
-    let key = id(live.post("/v1/keys", json!({"name": MARK, "scopes": ["send"]})).await.ok());
+    let key = id(live.post("/v1/keys", json!({"name": MARK, "scopes": ["keys"]})).await.ok());
     provider.always(Behaviour::RejectMessage);
     let failed = id(live
         .delivery_when(&live.send(email(&format!("{MARK}@example.test"))).await, "failed")
@@ -122,6 +122,7 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
             "keys",
             SeeTheirOwn,
         ),
+        ("POST", "/v1/keys/{id}/roll", &key, json!({"overlap": "1h"}), "keys", GetNotFound),
         ("DELETE", "/v1/keys/{id}", &key, none(), "keys", GetNotFound),
         ("GET", "/v1/settings", "", none(), "settings", SeeTheirOwn),
         ("PATCH", "/v1/settings", "", json!({"duplicate_window": "1h"}), "settings", SeeTheirOwn),
@@ -142,7 +143,12 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
 async fn view(owner: &Api, routes: &[Route]) -> Vec<Value> {
     let mut view = Vec::new();
     for route in routes.iter().filter(|route| route.method == "GET") {
-        view.push(route.call(owner, &route.id).await.ok());
+        let mut seen = route.call(owner, &route.id).await.ok();
+        // Looking is itself a use of the key.
+        for item in seen["data"].as_array_mut().into_iter().flatten() {
+            item["last_used_at"].take();
+        }
+        view.push(seen);
     }
     view
 }

@@ -1,6 +1,7 @@
 //! Tests that drive the real binary over HTTP, on real Postgres and Redis, against simulated
 //! providers on loopback. Run them with `scripts/test`.
 
+mod accounts;
 mod bad_input;
 mod crashes;
 mod duplicates;
@@ -10,7 +11,9 @@ mod intake;
 mod isolation;
 mod keys;
 mod limits;
+mod log;
 mod outcomes;
+mod pages;
 mod postgres_traps;
 mod providers;
 mod templates;

@@ -16,6 +16,12 @@ with delta as (
     select * from net
     on conflict (environment_id, minute, channel, priority, category_id, template_id, status)
     do update set count = r.count + excluded.count, cost = r.cost + excluded.cost
+), totalled as (
+    insert into stream_totals as s (environment_id, channel, category_id, template_id, status, count)
+    select environment_id, channel, category_id, coalesce(template_id, 0), status, sum(count)
+    from net group by 1, 2, 3, 4, 5
+    on conflict (environment_id, channel, category_id, template_id, status)
+    do update set count = s.count + excluded.count
 ), backlog as (
     insert into backlogs as b (environment_id, queued)
     select environment_id, sum(count) from net where status = 'queued' group by 1

@@ -16,10 +16,7 @@ use ledger::{
 };
 use tokio::time::Instant;
 
-use super::{
-    call::{Call, Source},
-    turn::Turn,
-};
+use super::{Source, call::Call, turn::Turn};
 use crate::{Result, Service};
 
 const BYTES_A_ROUND: usize = 32 * MEGABYTE;

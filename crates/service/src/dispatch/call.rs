@@ -4,17 +4,15 @@
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use domain::{
-    Channel, Content, Message, Money, TemplateId, Time,
+    Channel, Message, Money, Time,
     outcome::{Outcome, backoff},
-    recipient::Kind,
     time::HOUR,
 };
-use ledger::{Scope, claim, claim::Lease, recipients::Recipient, sandbox::Capture, settle::Ending};
+use ledger::{Scope, claim::Lease, recipients::Recipient, sandbox::Capture, settle::Ending};
 use providers::{Outgoing, Report};
-use templates::{Context, Data};
 use tokio::time::Instant;
 
-use super::slots::Held;
+use super::{Source, slots::Held};
 use crate::{
     Error, Service,
     directory::{Outlet, Sender},
@@ -24,24 +22,6 @@ use crate::{
 const THROTTLE_PAUSE: Duration = Duration::from_secs(1);
 /// How long a broken account rests before it is tried again.
 const BROKEN_PAUSE: Duration = Duration::from_secs(30);
-
-/// A notification's content for one channel, shared by its deliveries in a claim.
-pub enum Source {
-    Inline(Option<Message>),
-    Template { id: TemplateId, version: i32, data: Option<Arc<Data>> },
-}
-
-impl Source {
-    pub fn new(stored: claim::Source, channel: Channel) -> Self {
-        match stored.template {
-            Some((id, version)) => Self::Template { id, version, data: stored.data.map(Data::new) },
-            None => {
-                let content = stored.content.and_then(|json| serde_json::from_str(&json).ok());
-                Self::Inline(content.and_then(|content: Content| content.on(channel)))
-            }
-        }
-    }
-}
 
 pub struct Call {
     pub lease: Lease,
@@ -66,7 +46,7 @@ impl Call {
 
 impl Service {
     pub(super) async fn call(self: Arc<Self>, call: Call) {
-        let (report, capture) = match self.render(&call).await {
+        let (report, capture) = match self.render_in_time(&call).await {
             Ok(message) => self.hand_over(&call, message).await,
             Err(report) => (report, None),
         };
@@ -99,31 +79,17 @@ impl Service {
         self.record(ending, Some(retry_at), capture).await;
     }
 
-    async fn render<'a>(&self, call: &'a Call) -> Result<Cow<'a, Message>, Report> {
-        let failed = |detail: &str| Report::new(Outcome::RenderFailed, detail);
-        let (id, number, data) = match &*call.source {
-            Source::Inline(Some(message)) => return Ok(Cow::Borrowed(message)),
-            Source::Inline(None) => return Err(failed("The content is no longer stored.")),
-            Source::Template { id, version, data } => (*id, *version, data),
-        };
-        let version = match self.template_version(call.scope, id, number).await {
-            Ok(version) => version,
-            Err(Error::Unavailable(_)) => {
-                return Err(Report::new(Outcome::NotCalled, "The template could not be loaded."));
-            }
-            Err(error) => return Err(failed(&error.to_string())),
-        };
-        let Recipient { identity, profile, .. } = &call.recipient;
-        let known_as = (identity.kind == Kind::Known).then_some(identity.handle.as_str());
-        let layers = data.iter().cloned().chain(call.own_data.clone().map(Data::new)).collect();
+    async fn render_in_time<'a>(&self, call: &'a Call) -> Result<Cow<'a, Message>, Report> {
+        let own_data = call.own_data.clone();
         let rendering =
-            version.template.render(call.channel, Context::new(known_as, profile, layers));
+            self.render(call.scope, &call.source, call.channel, &call.recipient, own_data);
         // Slow templates queue for their turn, and must give up before the lease does.
         match tokio::time::timeout_at(self.last_moment(call), rendering).await {
-            Ok(rendered) => rendered.map(Cow::Owned).map_err(|error| failed(&error.to_string())),
-            Err(_) => {
-                Err(Report::new(Outcome::NotCalled, "The template waited too long to render."))
+            Ok(Ok(rendered)) => rendered.map_err(|why| Report::new(Outcome::RenderFailed, &why)),
+            Ok(Err(Error::Unavailable(_))) | Err(_) => {
+                Err(Report::new(Outcome::NotCalled, "The message could not be made in time."))
             }
+            Ok(Err(error)) => Err(Report::new(Outcome::RenderFailed, &error.to_string())),
         }
     }
 

@@ -7,6 +7,7 @@
 mod authorize;
 mod call;
 mod record;
+mod render;
 mod slots;
 mod turn;
 
@@ -19,7 +20,7 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-pub use self::slots::Slots;
+pub use self::{render::Source, slots::Slots};
 use crate::{Result, Service, batcher::Batcher};
 
 const LANES_A_ROUND: usize = 100;

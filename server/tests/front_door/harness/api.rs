@@ -7,8 +7,14 @@ use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
 use super::{Json, Process, Simulator, Value, eventually, json};
 
 // Connections belong to the runtime that opened them, and every test has its own.
-static CLIENT: LazyLock<Client> =
-    LazyLock::new(|| Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap());
+static CLIENT: LazyLock<Client> = LazyLock::new(|| {
+    Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .pool_max_idle_per_host(0)
+        .build()
+        .unwrap()
+});
 
 #[derive(Clone)]
 pub struct Api {

@@ -1,6 +1,7 @@
 //! A private installation for each test, and the few words that tests are written in.
 
 mod api;
+mod browser;
 mod process;
 mod proxy;
 mod world;
@@ -11,6 +12,7 @@ use std::{
 };
 
 pub use api::{Answer, Api};
+pub use browser::{Browser, PASSWORD};
 pub use process::Process;
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};

@@ -20,6 +20,9 @@ pub struct World {
 
 pub struct Tenant {
     pub id: String,
+    pub owner: String,
+    /// Its path.
+    pub owner_link: String,
     pub live: Api,
     pub test: Api,
 }
@@ -79,11 +82,20 @@ impl World {
     }
 
     pub async fn tenant(&self, server: &Process) -> Tenant {
-        let output = self.run(&["tenant", "create", "Shop", "--owner", "owner@shop.test"]).await;
+        let owner = format!("{}@shop.test", new_id::<RequestId>());
+        let output = self.run(&["tenant", "create", "Shop", "--owner", &owner]).await;
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let created: Value = serde_json::from_slice(&output.stdout).unwrap();
         let api = |key: &str| Api { url: server.url(), key: created[key].text().to_owned() };
-        Tenant { id: created["id"].text().to_owned(), live: api("live_key"), test: api("test_key") }
+        let owner_link =
+            reqwest::Url::parse(created["owner_link"].text()).unwrap().path().to_owned();
+        Tenant {
+            id: created["id"].text().to_owned(),
+            owner,
+            owner_link,
+            live: api("live_key"),
+            test: api("test_key"),
+        }
     }
 
     pub async fn redis<T: redis::FromRedisValue>(&self, words: &[&str]) -> T {

@@ -1,0 +1,208 @@
+//! One delivery: what became of it, and why.
+
+use axum::{
+    http::header::CONTENT_SECURITY_POLICY,
+    response::{Html, IntoResponse},
+};
+use domain::{
+    DeliveryId, Message, Mode, Money, Permission, Reason, Status, Time, outcome::Outcome,
+};
+use leptos::prelude::*;
+use service::{
+    Error,
+    accounts::Provider,
+    content::Shown,
+    history::{Attempt, Delivery, DeliveryStory, Moment, Notification},
+};
+
+use super::log::status_badge;
+use crate::{
+    ui::*,
+    web::{Form, Page, Reply, security::PREVIEW_POLICY},
+};
+
+pub async fn show(page: Page) -> Reply {
+    let (service, caller, id): (_, _, DeliveryId) = (&page.service, &page.caller, page.id()?);
+    let DeliveryStory { delivery, attempts, timeline } = service.delivery(caller, id).await?;
+    let notification = service.notification_alone(caller, delivery.notification).await?;
+    let (content, providers) =
+        (service.content(caller, id).await?, service.providers(caller).await?.data);
+    let title = format!("{} to {}", words::channel(delivery.channel), delivery.recipient);
+    page.show(Section::Log, &title, Form::default(), || {
+        let state = format!("{:?} {:?} {}", delivery.status, delivery.reason, timeline.len());
+        let to = attempts.last().map_or(&delivery.recipient, |attempt| &attempt.to);
+        let (content, details) = (content_card(id, to, content), details(&delivery, notification));
+        let answer = answer(&delivery, title.clone(), caller.may(Permission::Send));
+        let cost = delivery.cost;
+        view! {
+            <LiveRegion id="answer" state=state.clone()>{answer}</LiveRegion>
+            <div class="split">
+                <div class="stack">
+                    <LiveRegion id="story" state>
+                        {timeline_card(timeline)}
+                        {attempt_list(attempts, &providers, cost)}
+                    </LiveRegion>
+                    {content}
+                </div>
+                {details}
+            </div>
+            <islands::Live />
+        }
+        .into_any()
+    })
+}
+
+fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
+    let Delivery { id, status, reason, .. } = *delivery;
+    let sentence =
+        words::sentence(status, reason, delivery.due_at.filter(|due_at| *due_at > Time::now()));
+    let next_step = match (status, reason) {
+        (_, Some(Reason::NoProvider)) => linked("/providers", "Connect a provider"),
+        (_, Some(Reason::AccountProblem)) => linked("/providers", "Check the provider's settings"),
+        (Status::HandedOff, _) if place().mode == Mode::Test => {
+            linked(&format!("/sandbox?open={id}"), "See it in the sandbox")
+        }
+        (Status::HandedOff, _) => text("That is not proof that it arrived."),
+        _ => ().into_any(),
+    };
+    let (retry, cancel) = (format!("/deliveries/{id}/retry"), format!("/deliveries/{id}/cancel"));
+    let button = match status {
+        _ if !may_act => ().into_any(),
+        Status::Unknown => view! {
+            <Confirm path=retry label="Send again" question="Send it again?">
+                <p>"The provider may already have it, so this person could get it twice."</p>
+            </Confirm>
+        }
+        .into_any(),
+        Status::Queued => view! {
+            <Confirm path=cancel label="Cancel sending" question="Cancel this notification?">
+                <p>"Every delivery of it that still waits is stopped, for all its recipients and channels. This cannot be undone."</p>
+            </Confirm>
+        }
+        .into_any(),
+        _ if status.can_be_retried_by_hand() => action(&retry, "Retry", "button"),
+        _ => ().into_any(),
+    };
+    let detail = delivery.detail.clone().map(|detail| view! { <p><code>{detail}</code></p> });
+    view! {
+        <div class="heading"><div class="row"><h1>{title}</h1>{status_badge(status)}</div>{button}</div>
+        <Notice tone=words::status(status).1><p><strong>{sentence}</strong> " " {next_step}</p>{detail}</Notice>
+    }
+    .into_any()
+}
+
+fn timeline_card(timeline: Vec<Moment>) -> AnyView {
+    let step = |(index, moment): (usize, Moment)| {
+        let sentence = words::sentence(moment.status, moment.reason, moment.until);
+        let sentence = match (index, moment.reason) {
+            (0, None) => "Accepted and stored.".to_owned(),
+            (0, Some(_)) => format!("Accepted and stored. {sentence}"),
+            _ => sentence,
+        };
+        let clock = place().format(moment.at, "%-d %b, %H:%M:%S%.3f %Z");
+        view! {
+            <li class=words::status(moment.status).1.class()>
+                <p>{sentence}</p>
+                <p class="muted small">{when(moment.at)} " · " {clock}</p>
+            </li>
+        }
+    };
+    let steps = timeline.into_iter().enumerate().map(step).collect_view();
+    view! { <Card title="Timeline"><ol class="timeline">{steps}</ol></Card> }.into_any()
+}
+
+fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> AnyView {
+    if attempts.is_empty() {
+        return ().into_any();
+    }
+    let row = |attempt: Attempt| {
+        let provider = providers.iter().find(|provider| Some(provider.id) == attempt.provider);
+        let outcome = match attempt.outcome {
+            None => "Under way",
+            Some(Outcome::Accepted) => "Accepted",
+            Some(Outcome::Retry) => "Failed",
+            Some(Outcome::Throttled) => "Throttled",
+            Some(Outcome::AccountProblem) => "Account refused",
+            Some(Outcome::Rejected) => "Message refused",
+            Some(Outcome::BadAddress) => "Address refused",
+            Some(Outcome::Unknown | Outcome::Lapsed) => "No answer",
+            Some(Outcome::RenderFailed | Outcome::NotCalled) => "Not called",
+        };
+        [
+            text(attempt.number),
+            two_lines(text(provider.map_or("Sandbox", |provider| &provider.name)), attempt.to),
+            two_lines(text(outcome), attempt.detail.or(attempt.provider_ref).unwrap_or_default()),
+            text(words::money(attempt.cost)),
+        ]
+    };
+    let columns =
+        [("No.", "number"), ("Provider", "text"), ("Its answer", "text"), ("Cost", "number")];
+    view! {
+        <div class="row apart"><h2>"Attempts"</h2><p class="muted">{format!("{} in all", words::money(cost))}</p></div>
+        {table(columns, attempts.into_iter().map(row))}
+    }
+    .into_any()
+}
+
+fn content_card(id: DeliveryId, to: &str, content: Shown) -> AnyView {
+    let (message, note) = match content {
+        Shown::Exact(message) => (Some(message), None),
+        Shown::RenderedAgain(message) => {
+            (Some(message), Some("Made again from its template version and data, with the recipient's present details.".to_owned()))
+        }
+        Shown::Withheld => (None, Some("Its category is sensitive, so the content is not shown.".to_owned())),
+        Shown::Unavailable(why) => (None, Some(why)),
+    };
+    view! {
+        <h2>"Content"</h2>
+        {message.map(|message| preview(id, to, message))}
+        {note.map(|note| view! { <p class="muted">{note}</p> })}
+    }
+    .into_any()
+}
+
+fn details(delivery: &Delivery, notification: Notification) -> AnyView {
+    let search =
+        |text: &str, label: &str| linked(&Form::default().with("search", text).link("/log"), label);
+    let template = notification.template.zip(notification.version);
+    let list = facts([
+        ("Recipient", Some(search(&delivery.recipient, &delivery.recipient))),
+        ("Category", Some(text(&delivery.category))),
+        ("Priority", Some(text(delivery.priority))),
+        ("Template", template.map(|(key, version)| text(format!("{key}, version {version}")))),
+        ("Deadline", Some(when(delivery.expires_at))),
+        ("Key", notification.key.map(|key| copyable(key, "the key"))),
+        ("Delivery", Some(copyable(delivery.id, "the delivery's id"))),
+        ("Notification", Some(copyable(notification.id, "the notification's id"))),
+    ]);
+    let siblings = search(&notification.id.to_string(), "All deliveries of this notification");
+    view! { <Card title="Details">{list}<p>{siblings}</p></Card> }.into_any()
+}
+
+/// An email's HTML, for a sandboxed frame.
+pub async fn html_part(page: Page) -> Reply {
+    let html = match page.service.content(&page.caller, page.id()?).await? {
+        Shown::Exact(Message::Email(email)) | Shown::RenderedAgain(Message::Email(email)) => {
+            email.html
+        }
+        _ => None,
+    };
+    let html = html.ok_or(Error::NotFound("HTML part"))?;
+    Ok(([(CONTENT_SECURITY_POLICY, PREVIEW_POLICY)], Html(html)).into_response())
+}
+
+pub async fn retry(page: Page) -> Reply {
+    let id = page.id()?;
+    page.service.retry(&page.caller, id).await?;
+    page.done(&format!("/deliveries/{id}"), "It is queued again.").await
+}
+
+pub async fn cancel(page: Page) -> Reply {
+    let id: DeliveryId = page.id()?;
+    let stopped = page.service.cancel(&page.caller, id.notification()).await?;
+    let news = match stopped.too_late {
+        0 => format!("Cancelled {}.", stopped.cancelled),
+        too_late => format!("Cancelled {}. It was too late for {too_late}.", stopped.cancelled),
+    };
+    page.done(&format!("/deliveries/{id}"), news).await
+}

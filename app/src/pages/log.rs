@@ -1,0 +1,210 @@
+//! The log: deliveries, and the requests that made none.
+
+use domain::{Channel, Invalid, Status, Time};
+use jiff::civil::DateTime;
+use leptos::prelude::*;
+use service::{
+    Paging,
+    history::Delivery,
+    log::LogFilter,
+    refusals::{Filter, Refusal},
+};
+
+use crate::{
+    ui::*,
+    web::{Form, Page, Reply},
+};
+
+fn read_filter(page: &Page) -> Result<LogFilter, Invalid> {
+    let query = &page.query;
+    let time = |name| {
+        let local = query
+            .filled(name)
+            .map(|text| text.parse::<DateTime>()?.to_zoned_datetime(page.place.zone.clone()));
+        let time = local.transpose().map_err(|_| Invalid::new(name, "Use a date and a time."))?;
+        Ok::<_, Invalid>(time.map(|time| Time::from(time.timestamp())))
+    };
+    let text = |name| query.filled(name).map(str::to_owned);
+    Ok(LogFilter {
+        status: query.chosen("status")?,
+        channel: query.chosen("channel")?,
+        category: text("category"),
+        template: text("template"),
+        since: time("since")?,
+        until: time("until")?,
+        recipient: None,
+        search: text("search"),
+    })
+}
+
+pub async fn deliveries(page: Page) -> Reply {
+    let (service, caller, query) = (&page.service, &page.caller, page.query.clone());
+    let (found, form) = match read_filter(&page) {
+        Ok(filter) => (service.deliveries(caller, &filter, query.paging()).await?, query.clone()),
+        Err(invalid) => (service::Page::whole(Vec::new()), query.clone().refused(invalid)?),
+    };
+    let search = Filter { search: query.filled("search"), ..Filter::default() };
+    let was_refused = search.search.is_some()
+        && !service.refusals(caller, &search, Paging::first(1)).await?.data.is_empty();
+    let categories =
+        choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
+    let templates =
+        choices(service.templates(caller).await?.data.into_iter().map(|t| (t.key.clone(), t.key)));
+    page.show(Section::Log, "Log", form, || {
+        let is_filtered = query.fields.iter().any(|(_, value)| !value.is_empty());
+        let list = match (found.data.is_empty(), is_filtered) {
+            (true, false) => no_deliveries_yet(),
+            (true, true) => nothing_matches("/log"),
+            (false, _) => delivery_table(found.data),
+        };
+        let refused = linked(&same_search(&query, "/log/refused"), "See why");
+        let notice = was_refused.then(|| view! {
+            <Notice tone=Tone::Warn>"Some requests that match were refused or were duplicates. " {refused}</Notice>
+        });
+        (heading(&query, false), filters(categories, templates), notice, list, pager("/log", &query, found.next)).into_any()
+    })
+}
+
+fn same_search(query: &Form, path: &str) -> String {
+    Form::default().with("search", query.text("search")).link(path)
+}
+
+fn heading(query: &Form, refused: bool) -> AnyView {
+    let tab = |path, label: &str, open| (same_search(query, path), label.to_owned(), open);
+    view! {
+        <Heading title="Log" lead="Every message to every person, and what became of it." />
+        {tabs("Log", [tab("/log", "Deliveries", !refused), tab("/log/refused", "Refused and duplicate requests", refused)])}
+    }
+    .into_any()
+}
+
+pub fn search_box(button: &'static str) -> AnyView {
+    let (label, typed) =
+        ("Recipient, address, key or id", expect_context::<Form>().text("search").to_owned());
+    view! {
+        <div class="search">
+            <input class="control" type="search" name="search" value=typed placeholder=label aria-label=label />
+            <button class="button primary">{button}</button>
+        </div>
+    }
+    .into_any()
+}
+
+fn filters(categories: Choices, templates: Choices) -> AnyView {
+    let statuses = choices(Status::ALL.iter().map(|&status| (status, words::status(status).0)));
+    let channels = choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
+    let zone = place().format(Time::now(), "%Z");
+    view! {
+        <form class="stack" method="get">
+            {search_box("Search")}
+            <div class="filters">
+                <Select name="status" label="Status" choices=statuses blank="Any" />
+                <Select name="channel" label="Channel" choices=channels blank="Any" />
+                <Select name="category" label="Category" choices=categories blank="Any" />
+                <Select name="template" label="Template" choices=templates blank="Any" />
+                <Field name="since" label=format!("From ({zone})") kind="datetime-local" />
+                <Field name="until" label=format!("Before ({zone})") kind="datetime-local" />
+            </div>
+        </form>
+    }
+    .into_any()
+}
+
+pub fn no_deliveries_yet() -> AnyView {
+    view! {
+        <Empty title="Nothing has been sent here yet" advice="Each message shows up within a moment, with what became of it.">
+            <a class="button" href=link("/send")>"Send a notification"</a>
+        </Empty>
+    }
+    .into_any()
+}
+
+fn nothing_matches(path: &'static str) -> AnyView {
+    view! {
+        <Empty title="Nothing matches" advice="A search takes a whole id, address or key, and looks only in this environment.">
+            <a class="button" href=link(path)>"Show everything"</a>
+        </Empty>
+    }
+    .into_any()
+}
+
+pub fn status_badge(status: Status) -> AnyView {
+    let (text, tone) = words::status(status);
+    view! { <Badge tone text /> }.into_any()
+}
+
+pub fn delivery_table(deliveries: Vec<Delivery>) -> AnyView {
+    let columns = [
+        ("Recipient", "text"),
+        ("Status", ""),
+        ("Channel", "wide"),
+        ("Message", "wide text"),
+        ("Accepted", "number"),
+    ];
+    let row = |delivery: Delivery| {
+        let why =
+            delivery.reason.map(|reason| words::capital(reason.explain())).unwrap_or_default();
+        [
+            linked(&format!("/deliveries/{}", delivery.id), delivery.recipient),
+            if why.is_empty() {
+                status_badge(delivery.status)
+            } else {
+                two_lines(status_badge(delivery.status), why)
+            },
+            text(words::channel(delivery.channel)),
+            match delivery.template {
+                Some(template) => two_lines(text(template), delivery.category),
+                None => text(delivery.category),
+            },
+            when(delivery.accepted_at),
+        ]
+    };
+    table(columns, deliveries.into_iter().map(row))
+}
+
+pub async fn refusals(page: Page) -> Reply {
+    let query = page.query.clone();
+    let filter = Filter { search: query.filled("search"), ..Filter::default() };
+    let found = page.service.refusals(&page.caller, &filter, query.paging()).await?;
+    page.show(Section::Log, "Refused requests", query.clone(), || {
+        let columns = [("Recipients", "text"), ("Why", "text"), ("Key", "wide text"), ("When", "number")];
+        let list = match (found.data.is_empty(), filter.search) {
+            (true, None) => view! {
+                <Empty title="No request has been refused" advice="A send that is refused, or that repeats an earlier one, is listed here without its content." />
+            }
+            .into_any(),
+            (true, Some(_)) => nothing_matches("/log/refused"),
+            (false, _) => table(columns, found.data.into_iter().map(refusal_row)),
+        };
+        let search = view! { <form method="get">{search_box("Search")}</form> };
+        (heading(&query, true), search, list, pager("/log/refused", &query, found.next)).into_any()
+    })
+}
+
+fn refusal_row(refusal: Refusal) -> [AnyView; 4] {
+    let recipients = match &refusal.recipients[..] {
+        [] => "None named".to_owned(),
+        [one] => one.clone(),
+        [first, others @ ..] => format!("{first} and {} more", others.len()),
+    };
+    let why = match (refusal.code.as_str(), refusal.notification) {
+        (_, Some(first)) => {
+            linked(&format!("/log?search={first}"), "A duplicate of an earlier request")
+        }
+        ("key_reused", _) => text("Its key had been used for another request"),
+        ("unknown_recipient", _) => text("No recipient has this id"),
+        ("rate_limited", _) => text("Over the rate limit"),
+        ("backlog_full", _) => text("Too many deliveries were waiting"),
+        ("forbidden", _) => text("The API key may not send"),
+        (code, _) => {
+            let field = refusal.field.map(|field| format!(": {field}")).unwrap_or_default();
+            text(words::capital(&code.replace('_', " ")) + &field)
+        }
+    };
+    [
+        text(recipients),
+        two_lines(why, refusal.request_id),
+        text(refusal.key.unwrap_or_default()),
+        when(refusal.at),
+    ]
+}

@@ -1,0 +1,168 @@
+//! Sending one notification by hand.
+
+use domain::{Channel, Invalid, Mode, Permission, RequestId, new_id};
+use islands::{CurlPreview, send_request};
+use leptos::prelude::*;
+use service::Error;
+
+use crate::{
+    ui::*,
+    web::{Form, Page, Reply},
+};
+
+/// What the form sends.
+enum Kind {
+    Inline(Channel),
+    Template { key: String, variables: Vec<String> },
+}
+
+pub async fn new(page: Page) -> Reply {
+    let mut form = Form::default().with("json.category", "informational");
+    if page.query.fields.is_empty() && page.place.mode == Mode::Test {
+        form = form
+            .with("json.to", &page.person.email)
+            .with("json.content.email.subject", "Hello from Tidings")
+            .with("json.content.email.text", "This is my first notification.");
+    }
+    show(&page, form).await
+}
+
+async fn show(page: &Page, form: Form) -> Reply {
+    let (service, caller) = (&page.service, &page.caller);
+    let templates = service.templates(caller).await?.data.into_iter();
+    let templates =
+        choices(templates.filter(|t| t.published_version.is_some()).map(|t| (t.key, t.name)));
+    let categories =
+        choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
+    // A key of its own makes a double click harmless, and the same text twice not a duplicate.
+    let key = new_id::<RequestId>().to_string().replace("req_", "dashboard-");
+    let mut form = form.with("json.key", &key);
+    let kind = match page.query.filled("template") {
+        Some(key) => {
+            form = form.with("json.template", key).with("json.category", "");
+            Kind::Template {
+                key: key.to_owned(),
+                variables: service.template_variables(caller, key).await?,
+            }
+        }
+        None => Kind::Inline(page.query.chosen("channel")?.unwrap_or(Channel::Email)),
+    };
+    let (fields, base_url) = (form.fields.clone(), service.public_url().to_owned());
+    page.show(Section::Send, "Send", form, || {
+        let (lead, submit) = match page.place.mode {
+            Mode::Test => ("Try a notification. It lands in the sandbox.", "Send to the sandbox"),
+            Mode::Live => ("Send one notification to a real person.", "Send for real"),
+        };
+        if !caller.may(Permission::Send) {
+            let advice = "A viewer can read the log, but cannot send. Ask an owner for another role.";
+            return view! { <Heading title="Send" lead /><Empty title="Your role cannot send" advice /> }.into_any();
+        }
+        let (tabs, picker) = (kind_tabs(&kind, &templates), template_picker(&kind, templates));
+        view! {
+            <Heading title="Send" lead />
+            {tabs}
+            <div class="split">
+                <div class="stack">
+                    {picker}
+                    <Post id="send" submit>
+                        <input type="hidden" name="json.key" value=key />
+                        {content_fields(kind, categories)}
+                    </Post>
+                </div>
+                <section class="card stack"><CurlPreview base_url fields /></section>
+            </div>
+        }
+        .into_any()
+    })
+}
+
+fn kind_tabs(kind: &Kind, templates: &Choices) -> AnyView {
+    let inline = Channel::ALL.iter().map(|&channel| {
+        let open = matches!(kind, Kind::Inline(chosen) if *chosen == channel);
+        (format!("/send?channel={channel}"), words::channel(channel).to_owned(), open)
+    });
+    let template = templates.first().map(|(key, _)| {
+        let path = Form::default().with("template", key).link("/send");
+        (path, "Template".to_owned(), matches!(kind, Kind::Template { .. }))
+    });
+    tabs("What to send", inline.chain(template))
+}
+
+fn template_picker(kind: &Kind, templates: Choices) -> AnyView {
+    let Kind::Template { key, .. } = kind else { return ().into_any() };
+    view! {
+        <form class="search" method="get">
+            <select class="control" name="template" aria-label="Template">{options(templates, key)}</select>
+            <button class="button">"Use this template"</button>
+        </form>
+    }
+    .into_any()
+}
+
+fn content_fields(kind: Kind, categories: Choices) -> AnyView {
+    let to = |name: &'static str, help: &'static str| {
+        view! { <Field name label="To" help required=true /> }.into_any()
+    };
+    let channel = match kind {
+        Kind::Inline(channel) => channel,
+        Kind::Template { key, variables } => {
+            let field =
+                |name: String| view! { <Field name=format!("json.data.{name}") label=name /> };
+            return view! {
+                <input type="hidden" name="json.template" value=key />
+                {to("json.to", "An email address, a phone number with its + code, or a recipient's id.")}
+                {variables.into_iter().map(field).collect_view()}
+            }
+            .into_any();
+        }
+    };
+    let part = |name: &str| format!("json.content.{channel}.{name}");
+    let line = |name, label: &'static str| view! { <Field name=part(name) label /> }.into_any();
+    let area = |name, label: &'static str| view! { <TextArea name=part(name) label /> }.into_any();
+    let notice =
+        |to| vec![to, line("title", "Title"), area("body", "Body"), line("url", "Link (optional)")];
+    let fields = match channel {
+        Channel::Email => vec![
+            to("json.to", "An email address, or a recipient's id."),
+            line("subject", "Subject"),
+            area("text", "Text"),
+            area("html", "HTML (optional)"),
+        ],
+        Channel::Sms => vec![
+            to("json.to", "A phone number with its + code, or a recipient's id."),
+            area("text", "Text"),
+        ],
+        Channel::Push => {
+            notice(to("json.to", "The id of a recipient whose device your app has registered."))
+        }
+        Channel::InApp => notice(to("json.to.id", "A recipient's id. A new one is created.")),
+    };
+    view! { {fields} <Select name="json.category" label="Category" choices=categories /> }
+        .into_any()
+}
+
+pub async fn send(page: Page, form: Form) -> Reply {
+    let request = send_request(&form.fields).to_string();
+    let error = match page.service.send(&page.caller, request.as_bytes(), None).await {
+        Ok(accepted) => {
+            let path = match page.query.filled("template") {
+                // A template can cover several channels.
+                Some(_) => format!("/log?search={}", accepted.id),
+                None => format!("/deliveries/{}", accepted.id.delivery(1)),
+            };
+            return page.done(&path, "Accepted and stored.").await;
+        }
+        // The API's advice for these names routes and fields that the form does not have.
+        Err(Error::Invalid(Invalid { code: "unknown_recipient", .. })) => {
+            Invalid::new("to", "This is not an address, and no recipient has it as their id.")
+                .into()
+        }
+        Err(Error::Invalid(invalid))
+            if invalid.field == "template" && form.filled("json.template").is_none() =>
+        {
+            Invalid::new("", "Write a message first.").into()
+        }
+        Err(error) => error,
+    };
+    show(&page, form.refused(error)?).await
+}

@@ -1,0 +1,68 @@
+//! How things are said on screen.
+
+use domain::{Channel, Reason, Status, Time};
+
+use super::{Tone, place};
+
+pub fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+pub fn channel(channel: Channel) -> &'static str {
+    match channel {
+        Channel::Email => "Email",
+        Channel::Sms => "SMS",
+        Channel::Push => "Push",
+        Channel::InApp => "In-app",
+    }
+}
+
+pub fn status(status: Status) -> (&'static str, Tone) {
+    match status {
+        Status::Queued => ("Waiting", Tone::Busy),
+        Status::InFlight => ("In flight", Tone::Busy),
+        Status::HandedOff => ("Handed off", Tone::Good),
+        Status::Delivered => ("Delivered", Tone::Good),
+        Status::Bounced => ("Bounced", Tone::Bad),
+        Status::Failed => ("Failed", Tone::Bad),
+        Status::Suppressed => ("Suppressed", Tone::Plain),
+        Status::Expired => ("Expired", Tone::Warn),
+        Status::Cancelled => ("Cancelled", Tone::Plain),
+        Status::Unknown => ("Unknown", Tone::Warn),
+    }
+}
+
+/// A status and its reason as one sentence. `until` is when a wait ends.
+pub fn sentence(state: Status, reason: Option<Reason>, until: Option<Time>) -> String {
+    let taker = if place().mode == domain::Mode::Test { "sandbox" } else { "provider" };
+    let what = match (state, until) {
+        (Status::Queued, Some(until)) => format!("Waiting until {}", place().exactly(until)),
+        (Status::Queued, None) if reason.is_none() => "Waiting for its turn".to_owned(),
+        (Status::InFlight, _) => format!("Cleared to go, and passed to the {taker}"),
+        (Status::HandedOff, _) => format!("Handed off: the {taker} accepted it"),
+        (Status::Unknown, _) => "It may or may not have gone".to_owned(),
+        _ => status(state).0.to_owned(),
+    };
+    match reason {
+        Some(reason) => format!("{what}, because {}.", reason.explain()),
+        None => format!("{what}."),
+    }
+}
+
+pub fn relative(time: Time) -> String {
+    let now = Time::now();
+    let amount = match now.since(time).max(time.since(now)).as_secs() {
+        0..10 if time <= now => return "just now".to_owned(),
+        seconds @ 0..60 => format!("{seconds} s"),
+        seconds @ 60..3600 => format!("{} min", seconds / 60),
+        seconds @ 3600..172_800 => format!("{} h", seconds / 3600),
+        seconds => format!("{} days", (seconds + 43_200) / 86_400),
+    };
+    if time <= now { format!("{amount} ago") } else { format!("in {amount}") }
+}
+
+/// Prices are in US dollars, as providers quote them.
+pub fn money(amount: domain::Money) -> String {
+    format!("${amount}")
+}

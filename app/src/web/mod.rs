@@ -1,0 +1,19 @@
+//! What stands between HTTP and a page.
+
+pub mod assets;
+mod failure;
+mod form;
+mod page;
+pub mod security;
+mod visit;
+
+use axum::response::Response;
+
+pub use self::{
+    failure::Failure,
+    form::Form,
+    page::{Page, base_path},
+    visit::{Visit, redirect},
+};
+
+pub type Reply = Result<Response, Failure>;

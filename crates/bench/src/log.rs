@@ -1,0 +1,117 @@
+//! The dashboard's log with a large history behind it, timed as whole pages.
+
+use std::{
+    process::Stdio,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, ensure};
+use domain::{Time, time::DAY};
+use reqwest::{Client, redirect::Policy};
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use crate::{
+    Options,
+    instance::{Instance, Tenant},
+};
+
+const TIMES: usize = 7;
+const FULL: usize = 50;
+
+pub async fn run(options: &Options) -> Result<()> {
+    let instance = Instance::start(&options.binary).await?;
+    let measured = async {
+        let tenant = instance.create_tenant().await?;
+        store_history(&instance, &tenant, options.deliveries).await?;
+        time_pages(&instance, &tenant).await
+    };
+    let measured = measured.await;
+    instance.stop().await?;
+    measured
+}
+
+async fn store_history(instance: &Instance, tenant: &Tenant, deliveries: u64) -> Result<()> {
+    let mut psql = Command::new("psql")
+        .args(["--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", &instance.database_url()?])
+        .arg(format!("--set=tenant={}", tenant.id.trim_start_matches("ten_")))
+        .arg(format!("--set=deliveries={deliveries}"))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .spawn()?;
+    psql.stdin.take().context("piped")?.write_all(include_bytes!("history.sql")).await?;
+    ensure!(psql.wait().await?.success(), "the history could not be stored");
+    println!("The log with {deliveries} deliveries over 30 days; each page {TIMES} times");
+    Ok(())
+}
+
+async fn time_pages(instance: &Instance, tenant: &Tenant) -> Result<()> {
+    let client = Client::builder().no_proxy().redirect(Policy::none()).build()?;
+    let sign_in = client.post(&tenant.owner_link).header("sec-fetch-site", "same-origin");
+    let signed_in = sign_in.form(&[("password", "a benchmark's password")]).send().await?;
+    let cookie = signed_in.headers().get("set-cookie").context("a cookie")?.to_str()?;
+    let cookie = cookie.split(';').next().unwrap_or_default();
+    let base = format!("http://{}/t/{}/live", instance.address, tenant.id);
+    let time = async |path: &str, rows: usize| {
+        let (mut took, mut page) = (Vec::new(), String::new());
+        for _ in 0..TIMES {
+            let started = Instant::now();
+            let response =
+                client.get(format!("{base}{path}")).header("cookie", cookie).send().await?;
+            page = response.error_for_status()?.text().await?;
+            took.push(started.elapsed());
+        }
+        let shown = page.matches("<tr>").count().saturating_sub(1);
+        ensure!(shown == rows, "{path} showed {shown} rows, not {rows}");
+        took.sort();
+        let ms = |took: Duration| took.as_secs_f64() * 1000.0;
+        println!(
+            "  median {:5.1} ms, worst {:5.1} ms, {rows:2} rows  {path}",
+            ms(took[TIMES / 2]),
+            ms(took[TIMES - 1])
+        );
+        anyhow::Ok(page)
+    };
+
+    let long_ago = (Time::now() - 20 * DAY).timestamp().strftime("%Y-%m-%dT%H:%M").to_string();
+    for (query, rows) in [
+        ("", FULL),
+        ("status=handed_off", FULL),
+        ("status=suppressed", FULL),
+        ("status=failed", FULL),
+        ("status=queued", FULL),
+        ("status=unknown", 10),
+        ("status=in_flight", 0),
+        ("status=delivered", 0),
+        ("channel=email", FULL),
+        ("channel=in_app", 30),
+        ("category=promotional", FULL),
+        ("category=security", 30),
+        ("template=template-4", FULL),
+        ("template=template-20", 30),
+        ("status=suppressed&channel=sms", 0),
+        ("status=suppressed&template=template-20", 3),
+        (&format!("until={long_ago}"), FULL),
+        (&format!("until={long_ago}&status=failed&channel=email"), FULL),
+        (&format!("since={long_ago}&template=template-20"), 0),
+        ("search=u1", FULL),
+        ("search=u1&status=failed", 0),
+        ("search=u77", 10),
+        ("search=U77@bench.test", 10),
+        ("search=%2B447710000077", 10),
+        ("search=nobody", 0),
+    ] {
+        time(&format!("/log?{query}"), rows).await?;
+    }
+    let page = time("/log?search=order-4321", 10).await?;
+    let id = page
+        .split("/deliveries/")
+        .nth(1)
+        .and_then(|rest| rest.split('"').next())
+        .context("a link")?;
+    time(&format!("/log?search={id}"), 1).await?;
+    time(&format!("/log?after={id}"), FULL).await?;
+    time(&format!("/deliveries/{id}"), 0).await?;
+    time("/log/refused", FULL).await?;
+    time("/log/refused?search=u770", 1).await?;
+    time("", 8).await.map(drop)
+}

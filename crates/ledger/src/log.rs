@@ -1,0 +1,230 @@
+//! The log of deliveries, newest first.
+//!
+//! A filter that matches little must not read everything to find that out, and the planner cannot
+//! know which filters those are. So each page is read through the index that the running totals
+//! say holds the fewest rows that do not match.
+
+use domain::{
+    CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId, Status, TemplateId, Time,
+};
+use sqlx::{Postgres, QueryBuilder};
+use uuid::Uuid;
+
+use crate::{Connection, Page, Paging, Result, Scope, column};
+
+/// Beyond this many queued deliveries, finding the newest in the history beats sorting them all.
+const MOST_WAITING_TO_SORT: i64 = 100_000;
+
+#[derive(Debug, sqlx::FromRow)]
+pub struct Delivery {
+    pub id: DeliveryId,
+    pub recipient: String,
+    pub channel: Channel,
+    pub priority: Priority,
+    pub category: CategoryId,
+    pub template: Option<TemplateId>,
+    pub status: Status,
+    pub reason: Option<Reason>,
+    pub detail: Option<String>,
+    pub accepted_at: Time,
+    pub updated_at: Time,
+    pub due_at: Time,
+    pub expires_at: Time,
+    pub cost: Money,
+}
+
+#[derive(Debug, Default)]
+pub struct Filter {
+    /// The lowest id to include, and the lowest to leave out.
+    pub ids: (Option<Uuid>, Option<Uuid>),
+    pub status: Option<Status>,
+    pub channel: Option<Channel>,
+    pub category: Option<CategoryId>,
+    pub template: Option<TemplateId>,
+    pub search: Option<Search>,
+}
+
+/// Deliveries to any of these people, and those within a range of ids.
+#[derive(Debug)]
+pub struct Search {
+    pub people: Vec<RecipientId>,
+    pub range: Option<(DeliveryId, DeliveryId)>,
+}
+
+struct Stream {
+    channel: Channel,
+    category: i32,
+    template: i32,
+    all: i64,
+    matching: i64,
+}
+
+type Query = QueryBuilder<Postgres>;
+
+pub async fn page(
+    db: &mut Connection,
+    scope: Scope,
+    filter: &Filter,
+    paging: Paging<DeliveryId>,
+) -> Result<Page<Delivery>> {
+    let mut query = Query::new(
+        "select d.id, (select handle from recipients where id = d.recipient_id) as recipient,
+                d.channel, d.priority, d.category_id as category, d.template_id as template,
+                case when l.authorized_at is null then d.status else 'in_flight' end as status,
+                case when l.authorized_at is null then d.reason end as reason, d.detail,
+                d.accepted_at, coalesce(l.authorized_at, d.updated_at) as updated_at,
+                d.due_at, d.expires_at, d.cost
+         from (select distinct on (id) * from (",
+    );
+    let scan = Scan { scope, filter, paging };
+    let Filter { status, channel, category, template, .. } = filter;
+    if let Some(search) = &filter.search {
+        scan.by_search(&mut query, search);
+    } else if *status == Some(Status::InFlight) {
+        scan.by_ids_in(&mut query, "leases where");
+    } else if status.is_none() && channel.is_none() && category.is_none() && template.is_none() {
+        scan.newest(&mut query, "true");
+    } else {
+        let streams = streams(db, scope, filter).await?;
+        let with_status: i64 = streams.iter().map(|stream| stream.matching).sum();
+        let streams: Vec<_> = streams.into_iter().filter(|stream| scan.wants(stream)).collect();
+        let in_streams: i64 = streams.iter().map(|stream| stream.all).sum();
+        match status {
+            _ if streams.is_empty() => return Ok(Page::whole(Vec::new())),
+            Some(Status::Queued) if with_status <= MOST_WAITING_TO_SORT => scan.by_ids_in(
+                &mut query,
+                "waiting where channel = any(enum_range(null::channel)) and priority in (1, 2, 3) and",
+            ),
+            Some(status) if is_rare(*status) && with_status <= in_streams => {
+                scan.newest(&mut query, &format!("d.rare_status = '{status}'"));
+            }
+            _ => scan.by_streams(&mut query, &streams),
+        }
+    }
+    query.push(") found order by id desc limit ").push_bind(paging.rows());
+    query.push(
+        ") d left join lateral (select authorized_at from leases where delivery_id = d.id limit 1) l
+         on d.status = 'queued' order by d.id desc",
+    );
+    // Kept plans would be for other values.
+    let rows = query.build_query_as::<Delivery>().persistent(false).fetch_all(db).await?;
+    Ok(paging.page(rows, |delivery| delivery.id))
+}
+
+fn is_rare(status: Status) -> bool {
+    !matches!(status, Status::Queued | Status::InFlight | Status::HandedOff | Status::Delivered)
+}
+
+/// Every stream of the environment, with how many of its deliveries have the filter's status.
+async fn streams(db: &mut Connection, scope: Scope, filter: &Filter) -> Result<Vec<Stream>> {
+    Ok(sqlx::query_as!(
+        Stream,
+        r#"select channel as "channel!", category_id as "category!", template_id as "template!",
+                  sum(count)::bigint as "all!",
+                  coalesce(sum(count) filter (where status = coalesce($2, status)), 0)::bigint as "matching!"
+           from (
+               select channel, category_id, template_id, status, count
+               from stream_totals where environment_id = $1
+               union all
+               select channel, category_id, coalesce(template_id, 0), side.*
+               from rollup_deltas, lateral (values (to_status, count), (from_status, -count)) side
+               where environment_id = $1 and side.column1 is not null
+           ) parts group by 1, 2, 3"#,
+        scope.environment.0,
+        filter.status,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+/// The ways to find a page. Each writes a subquery of whole `deliveries` rows.
+struct Scan<'a> {
+    scope: Scope,
+    filter: &'a Filter,
+    paging: Paging<DeliveryId>,
+}
+
+impl Scan<'_> {
+    fn wants(&self, stream: &Stream) -> bool {
+        stream.matching > 0
+            && self.filter.channel.is_none_or(|channel| channel == stream.channel)
+            && self.filter.category.is_none_or(|category| category.0 == stream.category)
+            && self.filter.template.is_none_or(|template| template.0 == stream.template)
+    }
+
+    fn by_search(&self, query: &mut Query, search: &Search) {
+        query
+            .push("select d.* from unnest(")
+            .push_bind(search.people.clone())
+            .push(") person, lateral ");
+        self.newest(query, "d.recipient_id = person");
+        query.push(" d");
+        if let Some((lowest, highest)) = search.range {
+            query.push(" union all ");
+            self.newest(query, &format!("d.id between '{}' and '{}'", lowest.0, highest.0));
+        }
+    }
+
+    fn by_streams(&self, query: &mut Query, streams: &[Stream]) {
+        query.push("select d.* from unnest(").push_bind(column(streams, |stream| stream.channel));
+        query.push(", ").push_bind(column(streams, |stream| stream.category));
+        query.push(", ").push_bind(column(streams, |stream| stream.template));
+        query.push(") stream(channel, category, template), lateral ");
+        self.newest(
+            query,
+            "d.channel = stream.channel and d.category_id = stream.category
+             and coalesce(d.template_id, 0) = stream.template",
+        );
+        query.push(" d");
+    }
+
+    /// `table_where` is a table with a `delivery_id`, and the start of its conditions.
+    fn by_ids_in(&self, query: &mut Query, table_where: &str) {
+        query.push(format_args!(
+            "select d.* from (select delivery_id from {table_where} environment_id = "
+        ));
+        query.push_bind(self.scope.environment);
+        self.id_range(query, "delivery_id");
+        query.push(" order by 1 desc offset 0) listed, lateral ");
+        self.newest(query, "d.id = listed.delivery_id");
+        query.push(" d order by listed.delivery_id desc limit ").push_bind(self.paging.rows());
+    }
+
+    /// The newest page among the rows that `lead` picks out of an index.
+    fn newest(&self, query: &mut Query, lead: &str) {
+        query
+            .push(format_args!("(select * from deliveries d where {lead} and d.environment_id = "));
+        query.push_bind(self.scope.environment);
+        self.id_range(query, "d.id");
+        // `is true` keeps the planner from leading with any of these.
+        query.push(" and (true");
+        match self.filter.status {
+            None => {}
+            Some(status @ (Status::Queued | Status::InFlight)) => {
+                query.push(" and d.status = 'queued' and (select true from leases where delivery_id = d.id) is ");
+                query.push(if status == Status::Queued { "null" } else { "true" });
+            }
+            Some(status) => drop(query.push(" and d.status = ").push_bind(status)),
+        }
+        if let Some(channel) = self.filter.channel {
+            query.push(" and d.channel = ").push_bind(channel);
+        }
+        if let Some(category) = self.filter.category {
+            query.push(" and d.category_id = ").push_bind(category);
+        }
+        if let Some(template) = self.filter.template {
+            query.push(" and d.template_id = ").push_bind(template);
+        }
+        query.push(") is true order by d.id desc limit ").push_bind(self.paging.rows()).push(")");
+    }
+
+    fn id_range(&self, query: &mut Query, id: &str) {
+        let (lowest, too_high) = self.filter.ids;
+        if let Some(lowest) = lowest {
+            query.push(format_args!(" and {id} >= ")).push_bind(lowest);
+        }
+        if let Some(too_high) = too_high.into_iter().chain(self.paging.after.map(|id| id.0)).min() {
+            query.push(format_args!(" and {id} < ")).push_bind(too_high);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Finding deliveries.
+
+use domain::{
+    Channel, DeliveryId, NotificationId, Permission, Status, TemplateId, Time, address::Phone,
+    first_id_at, send::key_digest,
+};
+use ledger::{
+    Connection, Scope,
+    log::{self, Search},
+};
+use serde::Deserialize;
+use utoipa::IntoParams;
+
+use crate::{Caller, Page, Paging, Result, Service, history::Delivery};
+
+#[derive(Debug, Default, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct LogFilter {
+    /// `failed` gives the dead-letter list.
+    pub status: Option<Status>,
+    pub channel: Option<Channel>,
+    pub category: Option<String>,
+    pub template: Option<String>,
+    /// Accepted at or after this.
+    pub since: Option<Time>,
+    /// Accepted before this.
+    pub until: Option<Time>,
+    /// A recipient's id, or their present address.
+    pub recipient: Option<String>,
+    /// The same, or a key, or the id of a notification or a delivery.
+    pub search: Option<String>,
+}
+
+impl Service {
+    pub async fn deliveries(
+        &self,
+        caller: &Caller,
+        by: &LogFilter,
+        paging: Paging<DeliveryId>,
+    ) -> Result<Page<Delivery>> {
+        let (scope, setup) = (caller.allowed_to(Permission::Log)?, &caller.setup);
+        let db = &mut *self.db.connection().await?;
+        // A name that nothing has gets an id that nothing has.
+        let category = |key: &str| setup.category(key).map_or((-1).into(), |found| found.id);
+        let template =
+            |key: &str| setup.templates.get(key).map_or(TemplateId(-1), |found| found.id);
+        let search = match (by.recipient.as_deref(), by.search.as_deref().map(str::trim)) {
+            (None, None) => None,
+            (Some(_), Some(_)) => {
+                return Err(
+                    domain::Invalid::new("search", "Give search or recipient, not both.").into()
+                );
+            }
+            (Some(text), None) => {
+                Some(Search { people: people(db, scope, text).await?, range: None })
+            }
+            (None, Some(text)) => Some(Search {
+                people: people(db, scope, text).await?,
+                range: named(db, scope, text).await?,
+            }),
+        };
+        let filter = log::Filter {
+            ids: (by.since.map(first_id_at), by.until.map(first_id_at)),
+            status: by.status,
+            channel: by.channel,
+            category: by.category.as_deref().map(category),
+            template: by.template.as_deref().map(template),
+            search,
+        };
+        let page = log::page(db, scope, &filter, paging).await?;
+        let data = page.data.into_iter().map(|row| Delivery::new(setup, row)).collect();
+        Ok(Page { data, next: page.next })
+    }
+}
+
+async fn people(db: &mut Connection, scope: Scope, text: &str) -> Result<Vec<domain::RecipientId>> {
+    let phone = text.parse::<Phone>().ok();
+    Ok(ledger::recipients::search(db, scope, text, phone.as_ref().map(Phone::as_str)).await?)
+}
+
+/// The lowest and highest of the deliveries that an id or a key names.
+async fn named(
+    db: &mut Connection,
+    scope: Scope,
+    text: &str,
+) -> Result<Option<(DeliveryId, DeliveryId)>> {
+    if let Ok(delivery) = text.parse() {
+        return Ok(Some((delivery, delivery)));
+    }
+    let notification = match text.parse::<NotificationId>() {
+        Ok(id) => Some(id),
+        Err(_) => {
+            ledger::intake::holder(db, scope, key_digest(text)).await?.map(|key| key.notification)
+        }
+    };
+    Ok(notification.map(NotificationId::deliveries))
+}

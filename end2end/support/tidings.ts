@@ -1,0 +1,67 @@
+// A `tidings up` of its own for each worker, and a stand-in for SendGrid on loopback.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join, resolve } from "node:path";
+import { test as base, expect } from "@playwright/test";
+
+export const PROVIDER_KEY = "simulated-key";
+
+export interface Tidings {
+  url: string;
+  /** Accepts mail unless the address starts with "refuse" or "lose". */
+  providerUrl: string;
+  /** The next link that the operator is given for this address. */
+  linkFor(email: string): Promise<string>;
+}
+
+function startProvider() {
+  return createServer(async (request, response) => {
+    const body = (await request.toArray()).join("");
+    const refuse = (status: number, message: string) =>
+      response.writeHead(status).end(JSON.stringify({ errors: [{ message }] }));
+    if (request.headers.authorization !== `Bearer ${PROVIDER_KEY}`) refuse(401, "The key is not valid.");
+    else if (body.includes('"email":"lose')) request.socket.destroy();
+    else if (body.includes('"email":"refuse')) refuse(400, `Refused: ${JSON.parse(body).subject}`);
+    else response.writeHead(202, { "x-message-id": "simulated-message" }).end();
+  }).listen(0, "127.0.0.1");
+}
+
+export const test = base.extend<object, { tidings: Tidings }>({
+  tidings: [
+    // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern
+    async ({}, use) => {
+      const data = mkdtempSync(join(tmpdir(), "tidings-"));
+      const binary = resolve("..", process.env.CARGO_TARGET_DIR ?? "target", "debug/tidings");
+      const server = spawn(binary, ["up", "--data", data, "--listen", "127.0.0.1:0", "--allow-hosts", "127.0.0.1"], {
+        env: { PATH: process.env.PATH, RUST_LOG: "error" },
+        stdio: ["ignore", "pipe", "inherit"],
+      });
+      let output = "";
+      server.stdout.on("data", (chunk) => (output += chunk));
+      const take = async (lead: string) => {
+        await expect.poll(() => output, { timeout: 60_000 }).toContain(lead);
+        const value = output.split(lead)[1].split("\n")[0];
+        output = output.replace(lead, "");
+        return value;
+      };
+      const provider = startProvider();
+      await use({
+        url: await take("Tidings is listening on "),
+        providerUrl: `http://127.0.0.1:${(provider.address() as AddressInfo).port}`,
+        linkFor: (email) => take(`give this link to ${email}: `),
+      });
+      server.kill();
+      await once(server, "exit");
+      provider.close();
+      rmSync(data, { recursive: true });
+    },
+    { scope: "worker", timeout: 90_000 },
+  ],
+  baseURL: ({ tidings }, use) => use(tidings.url),
+});
+
+export { expect };

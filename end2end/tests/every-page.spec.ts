@@ -1,0 +1,113 @@
+// Set SCREENSHOTS to a folder to get a picture of every page, in both themes and at both widths.
+import AxeBuilder from "@axe-core/playwright";
+import type { Page } from "@playwright/test";
+import { createKey, fill, hydrated, newAddress, press, signUp } from "../support/steps";
+import { expect, test } from "../support/tidings";
+import { addTraffic } from "../support/traffic";
+
+test.describe.configure({ mode: "parallel", timeout: 400_000 });
+
+type Paths = { test: string; live: string };
+type Check = (page: Page, name: string) => Promise<void>;
+
+const LOOKS = [["light", 1440], ["dark", 1440], ["light", 390], ["dark", 390]] as const;
+
+const looksRight: Check = async (page, name) => {
+  for (const [index, [colorScheme, width]] of LOOKS.entries()) {
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    const look = `${name}-${colorScheme}-${width}`;
+    expect(await page.evaluate(() => document.documentElement.scrollWidth), look).toBeLessThanOrEqual(width);
+    if (process.env.SCREENSHOTS) await page.screenshot({ path: `${process.env.SCREENSHOTS}/${look}.png`, fullPage: true });
+    // The first and the last between them cover both themes and both layouts. A frame holds a tenant's own HTML.
+    if (index % 3 > 0) continue;
+    const { violations } = await new AxeBuilder({ page }).setLegacyMode().options({ iframes: false }).analyze();
+    const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+    expect(serious.map(({ id, nodes }) => `${id}: ${nodes[0].html}`), look).toEqual([]);
+  }
+};
+
+async function visit(page: Page, pages: Record<string, string>, check: Check) {
+  const errors: string[] = [];
+  page.on("pageerror", (error) => errors.push(error.message));
+  for (const [name, path] of Object.entries(pages)) {
+    await page.goto(path);
+    await hydrated(page);
+    await check(page, name);
+  }
+  expect(errors).toEqual([]);
+}
+
+function lists({ test, live }: Paths, state: string) {
+  const pages = { home: "", log: "/log", refused: "/log/refused", providers: "/providers", keys: "/keys", team: "/team", audit: "/audit" };
+  const entries = Object.entries(pages).map(([name, path]) => [`${name}-${state}`, live + path]);
+  return { ...Object.fromEntries(entries), [`sandbox-${state}`]: `${test}/sandbox` };
+}
+
+function details({ test, live }: Paths, ids: Awaited<ReturnType<typeof addTraffic>>) {
+  return {
+    "delivery-failed": `${live}/deliveries/${ids.failed}`,
+    "delivery-unknown": `${live}/deliveries/${ids.unknown}`,
+    "delivery-queued": `${live}/deliveries/${ids.queued}`,
+    "sandbox-sms": `${test}/sandbox?open=${ids.sms}`,
+    "sandbox-push": `${test}/sandbox?open=${ids.push}`,
+    "send-template": `${test}/send?template=order-shipped`,
+    provider: ids.provider,
+  };
+}
+
+test("pages outside, forms and empty lists are accessible and fit a phone", async ({ page, tidings }) => {
+  await visit(page, { "sign-in": "/sign-in", forgot: "/forgot-password", missing: "/nowhere", "sign-up": "/sign-up" }, looksRight);
+  const email = newAddress("visitor");
+  await fill(page, "Email", email);
+  await fill(page, "Organisation", "Shop");
+  await press(page, "Sign up");
+  await looksRight(page, "check-mail");
+  await visit(page, { link: await tidings.linkFor(email) }, looksRight);
+
+  const paths = await signUp(page, tidings);
+  const { test, live } = paths;
+  const forms = { send: `${test}/send`, "new-key": `${test}/keys/new`, "new-provider": `${live}/providers/new/smtp` };
+  const others = { organisation: "/organisations", code: "/sign-in/code", account: `${test}/account` };
+  await visit(page, { ...lists(paths, "empty"), ...forms, ...others }, looksRight);
+  await press(page, "Set up");
+  await fill(page, "Code from the app", "000000");
+  await fill(page, "Your password", "not my password");
+  await press(page, "Turn on");
+  await looksRight(page, "totp");
+  await createKey(page, test, "Backend");
+  await looksRight(page, "key");
+});
+
+test("full pages are accessible and fit a phone", async ({ page, tidings }) => {
+  const paths = await signUp(page, tidings);
+  const ids = await addTraffic(page, tidings, paths);
+  await visit(page, { ...lists(paths, "full"), ...details(paths, ids) }, looksRight);
+  await page.goto(`${paths.live}/keys`);
+  await press(page, "Roll");
+  await looksRight(page, "dialog");
+  await page.keyboard.press("Escape");
+  await press(page, "Shop");
+  await looksRight(page, "menu");
+  await page.keyboard.press("Escape");
+  await press(page, "Menu");
+  await looksRight(page, "phone-menu");
+});
+
+test("markup in a name, subject or key shows as text everywhere", async ({ page, tidings }) => {
+  const mark = `"'></title></option><mark>x</mark><script>window.ran=1</script>`;
+  const paths = await signUp(page, tidings, `Shop${mark}`);
+  const ids = await addTraffic(page, tidings, paths, mark);
+  const search = `${paths.live}/log?search=${encodeURIComponent(`customer-208${mark}`)}`;
+
+  await visit(page, { ...lists(paths, "full"), ...details(paths, ids), search }, async (page, name) => {
+    await expect(page.locator("mark"), name).toHaveCount(0);
+    await expect(page, name).toHaveTitle(/<mark>x<\/mark>/);
+    if (name !== "team-full") expect(await page.locator("main").textContent(), name).toContain(mark);
+  });
+
+  // A template's own markup is rendered, but runs nothing even when it is opened by itself.
+  await page.goto(`${paths.test}/deliveries/${ids.email}/html`);
+  await expect(page.locator("mark")).toHaveCount(1);
+  expect(await page.evaluate(() => ["ran" in window, window.origin])).toEqual([false, "null"]);
+});
