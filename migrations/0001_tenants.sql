@@ -22,6 +22,15 @@ create table tenants (
     backlog_limit bigint not null check (backlog_limit > 0),
     duplicate_window_seconds integer not null default 600,
     urgent_duplicate_window_seconds integer not null default 30,
+    region text,
+    time_zone text not null default 'UTC',
+    cap_count integer,
+    cap_window_seconds integer,
+    promotional_daily_cap integer,
+    colour text,
+    logo bytea,
+    -- Part of the logo's address, so that browsers and mail clients can keep it for good.
+    logo_hash text generated always as (left(encode(sha256(logo), 'hex'), 16)) stored,
     created_at timestamptz not null default now()
 );
 
@@ -58,8 +67,10 @@ create table categories (
     name text not null,
     class class not null,
     required boolean not null,
+    opt_in boolean not null,
     sensitive boolean not null,
     expires_in_seconds integer,
+    respect_quiet_hours boolean not null,
     unique (tenant_id, key),
     constraint promotions_are_optional check (not (required and class = 'promotional'))
 );

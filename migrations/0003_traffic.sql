@@ -34,6 +34,8 @@ create table notifications (
     template_version integer,
     priority smallint not null,
     far_ahead boolean not null,
+    -- As its category was at acceptance, so that changing the category reveals nothing.
+    sensitive boolean not null default false,
     key text,
     content text,
     data text,
@@ -113,7 +115,10 @@ create table leases (
     account_id uuid,
     environment_id integer not null,
     number integer not null,
+    -- The recipient's newest consent record at the authorization; 0 if they had none.
+    consent integer not null,
     spent_attempts smallint not null,
+    -- Empty once the recipient is erased.
     address text not null
 ) with (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000,
@@ -128,6 +133,7 @@ create table attempts (
     account_id uuid,
     environment_id integer not null,
     number integer not null,
+    consent integer not null,
     address text not null,
     outcome text not null,
     provider_ref text,
@@ -173,6 +179,7 @@ create table sandbox_messages (
     recipient text not null,
     address text not null,
     message jsonb not null,
+    unsubscribe_url text,
     primary key (environment_id, delivery_id)
 );
 create index on sandbox_messages (captured_at);

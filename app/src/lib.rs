@@ -1,8 +1,9 @@
-//! The dashboard. Pages are rendered on the server and forms are plain posts, so all of it works
+//! The dashboard and the preference center. Pages are rendered on the server and forms are plain posts, so all of it works
 //! without JavaScript; the `islands` crate adds the few live parts.
 
 #![recursion_limit = "256"]
 
+mod center;
 mod pages;
 mod ui;
 mod web;
@@ -21,6 +22,12 @@ use tower_sessions::{
     cookie::{Key, SameSite},
 };
 
+pub use web::download;
+
+fn mount(routes: Vec<pages::Route>) -> Router<Arc<Service>> {
+    routes.into_iter().fold(Router::new(), |router, route| router.route(&route.path, route.handler))
+}
+
 pub fn router(service: &Service) -> Router<Arc<Service>> {
     let (store, key) = service.sessions();
     let https = service.public_url().starts_with("https://");
@@ -34,17 +41,21 @@ pub fn router(service: &Service) -> Router<Arc<Service>> {
         .with_expiry(Expiry::OnInactivity(lifetime))
         .with_signed(Key::from(&key));
     let public_url: Arc<str> = service.public_url().into();
-    let routes = pages::routes().into_iter();
-    routes
-        .fold(Router::new(), |router, route| router.route(&route.path, route.handler))
+    mount(pages::routes())
         .layer(sessions)
         .layer(middleware::from_fn_with_state(public_url, web::security::guard))
+        // These use no cookie, and a mail provider posts to one of them from its own site.
+        .merge(mount(pages::recipient_routes()).layer(middleware::map_response(center::protect)))
         .merge(web::assets::router())
 }
 
 /// Every route but the assets', for the test that none gives anything away.
 pub fn routes() -> Vec<(Method, String)> {
-    pages::routes().into_iter().map(|route| (route.method, route.path)).collect()
+    pages::routes()
+        .into_iter()
+        .chain(pages::recipient_routes())
+        .map(|route| (route.method, route.path))
+        .collect()
 }
 
 /// What to show for a path that leads nowhere, if it is a browser that asks.

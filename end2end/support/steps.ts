@@ -74,3 +74,8 @@ export function callApi(page: Page, key: string, path: string, data: object) {
 }
 
 export const anEmail = (to: string, subject = "Hello") => ({ to: { email: to }, content: { email: { subject, text: "Hello" } } });
+
+export async function upload(page: Page, name: string, text: string) {
+  await page.getByLabel("CSV or xlsx file").setInputFiles({ name, mimeType: "text/csv", buffer: Buffer.from(text) });
+  await press(page, "Upload and preview");
+}

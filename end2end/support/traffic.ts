@@ -1,6 +1,6 @@
 // Fills an organisation with a little of everything, through the dashboard and the API.
 import type { Page } from "@playwright/test";
-import { anEmail, callApi, connectProvider, createKey, invite, newAddress } from "./steps";
+import { anEmail, callApi, connectProvider, createKey, fill, invite, newAddress, press, upload } from "./steps";
 import { expect, type Tidings } from "./tidings";
 
 /** `mark` is added to every name and text. Returns the ids of some deliveries. */
@@ -50,4 +50,55 @@ export async function addTraffic(page: Page, tidings: Tidings, paths: { test: st
   ids.push = await send(test, { to: customer(208), content: { push: { title: `Out for delivery${mark}`, body: `Your parcel arrives today.${mark}` } } }, "handed_off");
   ids.email = await send(test, shipped(1041, customer(208, "buyer@example.com")), "handed_off");
   return ids;
+}
+
+/** A brand, a category, and people with preferences. Returns the pages that show them. */
+export async function addPeople(page: Page, paths: { test: string; live: string }, mark = "") {
+  const key = await createKey(page, paths.test, "People", ["log", "recipients"]);
+  await page.goto(`${paths.live}/settings`);
+  await fill(page, "Colour", "#0b7a6b");
+  await press(page, "Save settings");
+  const logo = await page.locator(".mark").first().screenshot();
+  await page.getByLabel("PNG, JPEG or GIF").setInputFiles({ name: "logo.png", mimeType: "image/png", buffer: logo });
+  await press(page, "Upload logo");
+  await page.goto(`${paths.live}/new-category`);
+  await fill(page, "Name", `Newsletter${mark}`);
+  await fill(page, "Key", "newsletter");
+  await page.getByRole("checkbox", { name: "Opt-in" }).check();
+  await press(page, "Add category");
+
+  const quoted = mark.replaceAll('"', '""');
+  const file = `id,name,email,phone,plan,opt_out,consent_at,consent_source
+member-1,"First member${quoted}",member@example.com,+447700900123,"pro${quoted}",promotional.sms,2024-03-14,Checkout
+member-2,Second member,second@example.com,,free,,,
+member-3,"Third member${quoted}",example.com,,free,,,`;
+  await page.goto(`${paths.test}/imports`);
+  await upload(page, "members.csv", file);
+  await press(page, "Start import");
+  await expect(page.getByText("3 of 3 rows read.")).toBeVisible();
+  const imported = page.url();
+  await page.goto(`${paths.test}/imports`);
+  await upload(page, "more.csv", file);
+  const preview = page.url();
+
+  const headers = { authorization: `Bearer ${key}` };
+  const data = { quiet_hours: { sms: { from: "22:00", to: "07:00" } }, wording: `No texts at night${mark}` };
+  await page.request.patch("/v1/recipients/member-1/preferences", { headers, data });
+  await callApi(page, key, "/v1/suppressions", { address: "gone@example.com", reason: "bounce", detail: `550 No such user${mark}` });
+  await callApi(page, key, "/v1/suppressions", { address: "+447700900123", reason: "stop" });
+  await callApi(page, key, "/v1/notifications", { ...anEmail(""), to: "member-1", category: "promotional" });
+  const link = async () => (await (await page.request.get("/v1/sandbox/messages?recipient=member-1", { headers })).json()).data[0]?.unsubscribe_url;
+  await expect.poll(link).toBeTruthy();
+  const unsubscribe: string = await link();
+  return {
+    dashboard: {
+      "recipients-full": `${paths.test}/recipients`,
+      person: `${paths.test}/recipients/member-1`,
+      "suppressions-full": `${paths.test}/suppressions`,
+      "import-preview": preview,
+      "import-done": imported,
+      categories: `${paths.test}/categories`,
+    },
+    center: { unsubscribe, center: unsubscribe.replace("/unsubscribe", ""), "center-de": unsubscribe.replace("/unsubscribe", "?lang=de") },
+  };
 }

@@ -3,7 +3,7 @@ import AxeBuilder from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
 import { createKey, fill, hydrated, newAddress, press, signUp } from "../support/steps";
 import { expect, test } from "../support/tidings";
-import { addTraffic } from "../support/traffic";
+import { addPeople, addTraffic } from "../support/traffic";
 
 test.describe.configure({ mode: "parallel", timeout: 400_000 });
 
@@ -32,7 +32,7 @@ async function visit(page: Page, pages: Record<string, string>, check: Check) {
   page.on("pageerror", (error) => errors.push(error.message));
   for (const [name, path] of Object.entries(pages)) {
     await page.goto(path);
-    await hydrated(page);
+    if (!path.includes("/p/")) await hydrated(page);
     await check(page, name);
   }
   expect(errors).toEqual([]);
@@ -94,13 +94,29 @@ test("full pages are accessible and fit a phone", async ({ page, tidings }) => {
   await looksRight(page, "phone-menu");
 });
 
+test("pages about recipients are accessible and fit a phone", async ({ page, tidings }) => {
+  const paths = await signUp(page, tidings);
+  const under = (pages: Record<string, string>) => Object.fromEntries(Object.entries(pages).map(([name, path]) => [name, paths.test + path]));
+  const empty = { "recipients-empty": "/recipients", "suppressions-empty": "/suppressions", "imports-empty": "/imports" };
+  await visit(page, under(empty), looksRight);
+  const { dashboard, center } = await addPeople(page, paths);
+  const forms = { "imports-full": "/imports", "person-edit": "/recipients/member-1/edit", category: "/categories/newsletter", settings: "/settings" };
+  await visit(page, { ...dashboard, ...center, "dead-link": "/p/nothing", ...under(forms) }, looksRight);
+  await page.goto(`${paths.test}/send`);
+  await fill(page, "HTML (optional)", '<h1 style="color: teal">Hello</h1>');
+  await press(page, "Dry run");
+  await expect(page.frameLocator("iframe").getByRole("heading")).toHaveCSS("color", "rgb(0, 128, 128)");
+  await looksRight(page, "dry-run");
+});
+
 test("markup in a name, subject or key shows as text everywhere", async ({ page, tidings }) => {
   const mark = `"'></title></option><mark>x</mark><script>window.ran=1</script>`;
   const paths = await signUp(page, tidings, `Shop${mark}`);
   const ids = await addTraffic(page, tidings, paths, mark);
   const search = `${paths.live}/log?search=${encodeURIComponent(`customer-208${mark}`)}`;
 
-  await visit(page, { ...lists(paths, "full"), ...details(paths, ids), search }, async (page, name) => {
+  const { dashboard, center } = await addPeople(page, paths, mark);
+  await visit(page, { ...lists(paths, "full"), ...details(paths, ids), ...dashboard, ...center, search }, async (page, name) => {
     await expect(page.locator("mark"), name).toHaveCount(0);
     await expect(page, name).toHaveTitle(/<mark>x<\/mark>/);
     if (name !== "team-full") expect(await page.locator("main").textContent(), name).toContain(mark);

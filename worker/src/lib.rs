@@ -19,6 +19,7 @@ pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &Cancellat
         every(ms(500), "sweep lanes", stop, || service.sweep_lanes()),
         every(ms(1000), "lapse leases", stop, || service.lapse_leases()),
         every(ms(1000), "expire deliveries", stop, || service.expire_waiting()),
+        every(ms(250), "run imports", stop, || service.run_imports()),
     );
 }
 

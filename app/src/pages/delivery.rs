@@ -6,6 +6,7 @@ use axum::{
 };
 use domain::{
     DeliveryId, Message, Mode, Money, Permission, Reason, Status, Time, outcome::Outcome,
+    recipient::ERASED,
 };
 use leptos::prelude::*;
 use service::{
@@ -15,7 +16,7 @@ use service::{
     history::{Attempt, Delivery, DeliveryStory, Moment, Notification},
 };
 
-use super::log::status_badge;
+use super::{log::status_badge, person::person_path};
 use crate::{
     ui::*,
     web::{Form, Page, Reply, security::PREVIEW_POLICY},
@@ -31,7 +32,8 @@ pub async fn show(page: Page) -> Reply {
     page.show(Section::Log, &title, Form::default(), || {
         let state = format!("{:?} {:?} {}", delivery.status, delivery.reason, timeline.len());
         let to = attempts.last().map_or(&delivery.recipient, |attempt| &attempt.to);
-        let (content, details) = (content_card(id, to, content), details(&delivery, notification));
+        let (content, details) =
+            (content_card(id, to, content), details(&delivery, attempts.last(), notification));
         let answer = answer(&delivery, title.clone(), caller.may(Permission::Send));
         let cost = delivery.cost;
         view! {
@@ -59,6 +61,20 @@ fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
     let next_step = match (status, reason) {
         (_, Some(Reason::NoProvider)) => linked("/providers", "Connect a provider"),
         (_, Some(Reason::AccountProblem)) => linked("/providers", "Check the provider's settings"),
+        (
+            _,
+            Some(
+                Reason::AddressSuppressed
+                | Reason::Stop
+                | Reason::Complaint
+                | Reason::OptedOut
+                | Reason::NoConsent
+                | Reason::QuietHours,
+            ),
+        ) => linked(&person_path(&delivery.recipient), "See their preferences"),
+        (_, Some(Reason::FrequencyCap | Reason::PromotionalCap)) => {
+            linked("/settings", "See the caps")
+        }
         (Status::HandedOff, _) if place().mode == Mode::Test => {
             linked(&format!("/sandbox?open={id}"), "See it in the sandbox")
         }
@@ -155,18 +171,34 @@ fn content_card(id: DeliveryId, to: &str, content: Shown) -> AnyView {
     };
     view! {
         <h2>"Content"</h2>
-        {message.map(|message| preview(id, to, message))}
+        {message.map(|message| preview(Some(id), to, message))}
         {note.map(|note| view! { <p class="muted">{note}</p> })}
     }
     .into_any()
 }
 
-fn details(delivery: &Delivery, notification: Notification) -> AnyView {
+fn details(delivery: &Delivery, attempt: Option<&Attempt>, notification: Notification) -> AnyView {
     let search =
         |text: &str, label: &str| linked(&Form::default().with("search", text).link("/log"), label);
     let template = notification.template.zip(notification.version);
     let list = facts([
-        ("Recipient", Some(search(&delivery.recipient, &delivery.recipient))),
+        (
+            "Recipient",
+            Some(match delivery.reason {
+                _ if delivery.recipient == ERASED => text("Erased"),
+                Some(Reason::UnknownRecipient) => text(&delivery.recipient),
+                _ => linked(&person_path(&delivery.recipient), &delivery.recipient),
+            }),
+        ),
+        (
+            "Consent",
+            attempt.map(|attempt| {
+                text(match attempt.consent {
+                    Some(number) => format!("As of their record {number}"),
+                    None => "The defaults: they had no record".to_owned(),
+                })
+            }),
+        ),
         ("Category", Some(text(&delivery.category))),
         ("Priority", Some(text(delivery.priority))),
         ("Template", template.map(|(key, version)| text(format!("{key}, version {version}")))),
@@ -181,10 +213,8 @@ fn details(delivery: &Delivery, notification: Notification) -> AnyView {
 
 /// An email's HTML, for a sandboxed frame.
 pub async fn html_part(page: Page) -> Reply {
-    let html = match page.service.content(&page.caller, page.id()?).await? {
-        Shown::Exact(Message::Email(email)) | Shown::RenderedAgain(Message::Email(email)) => {
-            email.html
-        }
+    let html = match page.service.content(&page.caller, page.id()?).await?.message() {
+        Some(Message::Email(email)) => email.html,
         _ => None,
     };
     let html = html.ok_or(Error::NotFound("HTML part"))?;

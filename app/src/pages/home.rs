@@ -4,7 +4,7 @@ use domain::Mode;
 use leptos::prelude::*;
 use service::{Paging, log::LogFilter, tenants::Progress};
 
-use super::log::{delivery_table, no_deliveries_yet, search_box};
+use super::log::{delivery_table, log_search, no_deliveries_yet};
 use crate::{
     ui::*,
     web::{Form, Page, Reply, base_path},
@@ -19,7 +19,7 @@ pub async fn show(page: Page) -> Reply {
     page.show(Section::Home, "Home", Form::default(), || {
         view! {
             <Heading title="Home" lead="Look anyone up to see what they were sent, and why not." />
-            <form method="get" action=link("/log")>{search_box("Search")}</form>
+            <form method="get" action=link("/log")>{log_search()}</form>
             <LiveRegion id="latest" state>
                 {checklist(progress)}
                 <div class="row apart"><h2>"Latest deliveries"</h2>{linked("/log", "Open the log")}</div>

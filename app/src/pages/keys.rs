@@ -15,9 +15,11 @@ fn meaning(scope: Permission) -> &'static str {
     match scope {
         Permission::Send => "Send, cancel and retry notifications.",
         Permission::Log => "Read deliveries, refusals and the sandbox.",
-        Permission::Recipients => "Read and change recipients.",
+        Permission::Recipients => {
+            "Read, change, import, export and erase recipients, their consent and suppressions."
+        }
         Permission::Templates => "Add and publish template versions.",
-        Permission::Categories => "Read categories.",
+        Permission::Categories => "Read categories and, with a live key, change them.",
         Permission::Providers => "Connect and change providers.",
         Permission::Keys => "Create, roll and revoke keys.",
         Permission::Settings => "Read and change settings.",

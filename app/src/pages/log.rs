@@ -78,16 +78,8 @@ fn heading(query: &Form, refused: bool) -> AnyView {
     .into_any()
 }
 
-pub fn search_box(button: &'static str) -> AnyView {
-    let (label, typed) =
-        ("Recipient, address, key or id", expect_context::<Form>().text("search").to_owned());
-    view! {
-        <div class="search">
-            <input class="control" type="search" name="search" value=typed placeholder=label aria-label=label />
-            <button class="button primary">{button}</button>
-        </div>
-    }
-    .into_any()
+pub fn log_search() -> AnyView {
+    search_box("search", "Recipient, address, key or id")
 }
 
 fn filters(categories: Choices, templates: Choices) -> AnyView {
@@ -96,7 +88,7 @@ fn filters(categories: Choices, templates: Choices) -> AnyView {
     let zone = place().format(Time::now(), "%Z");
     view! {
         <form class="stack" method="get">
-            {search_box("Search")}
+            {log_search()}
             <div class="filters">
                 <Select name="status" label="Status" choices=statuses blank="Any" />
                 <Select name="channel" label="Channel" choices=channels blank="Any" />
@@ -176,7 +168,7 @@ pub async fn refusals(page: Page) -> Reply {
             (true, Some(_)) => nothing_matches("/log/refused"),
             (false, _) => table(columns, found.data.into_iter().map(refusal_row)),
         };
-        let search = view! { <form method="get">{search_box("Search")}</form> };
+        let search = view! { <form method="get">{log_search()}</form> };
         (heading(&query, true), search, list, pager("/log/refused", &query, found.next)).into_any()
     })
 }

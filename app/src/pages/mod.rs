@@ -2,15 +2,23 @@
 
 mod account;
 mod audit;
+mod categories;
 mod delivery;
+mod dry_run;
 mod entry;
 mod home;
+mod imports;
 mod keys;
 mod log;
+mod person;
+mod person_form;
 mod provider_form;
 mod providers;
+mod recipients;
 mod sandbox;
 mod send;
+mod settings;
+mod suppressions;
 mod team;
 mod totp;
 
@@ -21,6 +29,8 @@ use axum::{
     routing::{MethodFilter, MethodRouter, on},
 };
 use service::Service;
+
+use crate::center;
 
 pub struct Route {
     pub method: Method,
@@ -66,6 +76,34 @@ pub fn routes() -> Vec<Route> {
         GET "/send" => send::new,
         POST "/send" => send::send,
         GET "/sandbox" => sandbox::show,
+        GET "/recipients" => recipients::list,
+        GET "/new-recipient" => person_form::new,
+        POST "/new-recipient" => person_form::add,
+        GET "/recipients/{id}" => person::show,
+        POST "/recipients/{id}" => person::save_preferences,
+        GET "/recipients/{id}/edit" => person_form::edit,
+        POST "/recipients/{id}/edit" => person_form::save,
+        GET "/recipients/{id}/export" => person::export,
+        POST "/recipients/{id}/erase" => person::erase,
+        GET "/consent" => recipients::export_consent,
+        GET "/suppressions" => suppressions::list,
+        POST "/suppressions" => suppressions::add,
+        POST "/suppressions/{id}/lift" => suppressions::lift,
+        GET "/imports" => imports::list,
+        POST "/imports" => imports::upload,
+        GET "/imports/{id}" => imports::show,
+        POST "/imports/{id}" => imports::start,
+        POST "/imports/{id}/cancel" => imports::cancel,
+        GET "/imports/{id}/errors" => imports::errors,
+        GET "/categories" => categories::list,
+        GET "/new-category" => categories::new,
+        POST "/new-category" => categories::add,
+        GET "/categories/{id}" => categories::edit,
+        POST "/categories/{id}" => categories::save,
+        GET "/settings" => settings::show,
+        POST "/settings" => settings::save,
+        POST "/settings/logo" => settings::set_logo,
+        POST "/settings/logo/remove" => settings::remove_logo,
         GET "/providers" => providers::list,
         GET "/providers/new/{id}" => providers::new,
         POST "/providers/new/{id}" => providers::add,
@@ -93,4 +131,17 @@ pub fn routes() -> Vec<Route> {
         POST "/account/totp/begin" => totp::begin,
     };
     outside.into_iter().chain(inside).collect()
+}
+
+/// For recipients, whose link is their only credential.
+pub fn recipient_routes() -> Vec<Route> {
+    let routes = routes! { "":
+        GET "/p/{token}" => center::show,
+        POST "/p/{token}" => center::submit,
+        GET "/p/{token}/unsubscribe" => center::ask_to_unsubscribe,
+        POST "/p/{token}/unsubscribe" => center::unsubscribe,
+        GET "/my-data/{token}" => center::own_data,
+        GET "/logos/{tenant}/{hash}" => center::logo,
+    };
+    routes.into()
 }

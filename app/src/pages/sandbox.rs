@@ -85,9 +85,11 @@ fn item(capture: Capture, open: Option<DeliveryId>, query: &Form) -> AnyView {
 
 fn opened(capture: Capture) -> AnyView {
     let timeline = linked(&format!("/deliveries/{}", capture.delivery), "See its timeline");
+    let unsubscribe =
+        capture.unsubscribe_url.map(|url| view! { <a href=url>"Follow its unsubscribe link"</a> });
     view! {
-        <div class="row apart"><h2>{words::channel(capture.message.channel())}</h2>{timeline}</div>
-        {preview(capture.delivery, &capture.to, capture.message)}
+        <div class="row apart"><h2>{words::channel(capture.message.channel())}</h2><div class="row wide-gap">{unsubscribe}{timeline}</div></div>
+        {preview(Some(capture.delivery), &capture.to, capture.message)}
     }
     .into_any()
 }

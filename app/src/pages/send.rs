@@ -3,11 +3,15 @@
 use domain::{Channel, Invalid, Mode, Permission, RequestId, new_id};
 use islands::{CurlPreview, send_request};
 use leptos::prelude::*;
-use service::Error;
+use service::{
+    Error,
+    intake::{DryRun, Sent},
+};
 
+use super::dry_run::forecast;
 use crate::{
     ui::*,
-    web::{Form, Page, Reply},
+    web::{Form, Page, Reply, security::with_previews},
 };
 
 /// What the form sends.
@@ -24,10 +28,10 @@ pub async fn new(page: Page) -> Reply {
             .with("json.content.email.subject", "Hello from Tidings")
             .with("json.content.email.text", "This is my first notification.");
     }
-    show(&page, form).await
+    show(&page, form, None).await
 }
 
-async fn show(page: &Page, form: Form) -> Reply {
+async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
     let (service, caller) = (&page.service, &page.caller);
     let templates = service.templates(caller).await?.data.into_iter();
     let templates =
@@ -64,12 +68,15 @@ async fn show(page: &Page, form: Form) -> Reply {
             <div class="split">
                 <div class="stack">
                     {picker}
-                    <Post id="send" submit>
+                    <Post id="send" submit or=("dry_run", "Dry run")>
                         <input type="hidden" name="json.key" value=key />
                         {content_fields(kind, categories)}
                     </Post>
                 </div>
-                <section class="card stack"><CurlPreview base_url fields /></section>
+                <div class="stack">
+                    {dry_run.map(forecast)}
+                    <section class="card stack"><CurlPreview base_url fields /></section>
+                </div>
             </div>
         }
         .into_any()
@@ -142,9 +149,13 @@ fn content_fields(kind: Kind, categories: Choices) -> AnyView {
 }
 
 pub async fn send(page: Page, form: Form) -> Reply {
-    let request = send_request(&form.fields).to_string();
-    let error = match page.service.send(&page.caller, request.as_bytes(), None).await {
-        Ok(accepted) => {
+    let mut request = send_request(&form.fields);
+    request["dry_run"] = form.filled("dry_run").is_some().into();
+    let error = match page.service.send(&page.caller, request.to_string().as_bytes(), None).await {
+        Ok(Sent::DryRun(dry_run)) => {
+            return show(&page, form, Some(dry_run)).await.map(with_previews);
+        }
+        Ok(Sent::Accepted(accepted)) => {
             let path = match page.query.filled("template") {
                 // A template can cover several channels.
                 Some(_) => format!("/log?search={}", accepted.id),
@@ -164,5 +175,5 @@ pub async fn send(page: Page, form: Form) -> Reply {
         }
         Err(error) => error,
     };
-    show(&page, form.refused(error)?).await
+    show(&page, form.refused(error)?, None).await
 }

@@ -1,5 +1,7 @@
 //! Form fields. Each keeps what was typed and shows its own error, from the `Form` in the context.
 
+use std::collections::BTreeSet;
+
 use leptos::prelude::*;
 
 use crate::web::Form;
@@ -71,6 +73,16 @@ pub fn choices<V: ToString, L: ToString>(pairs: impl IntoIterator<Item = (V, L)>
     pairs.into_iter().map(|(value, label)| (value.to_string(), label.to_string())).collect()
 }
 
+/// Every zone that a place keeps, and `chosen` even if it is an older name.
+pub fn zones(chosen: &str) -> Choices {
+    let database = jiff::tz::db();
+    let of_a_place = |name: &String| database.get(name).is_ok_and(|zone| zone.location().is_some());
+    let mut names: BTreeSet<_> =
+        database.available().map(|name| name.to_string()).filter(of_a_place).collect();
+    names.extend(["UTC", chosen].into_iter().filter(|name| !name.is_empty()).map(str::to_owned));
+    choices(names.into_iter().map(|name| (name.clone(), name.replace('_', " "))))
+}
+
 pub fn options(choices: Choices, chosen: &str) -> AnyView {
     let option = |(value, label): (String, String)| {
         let selected = value == chosen;
@@ -108,7 +120,7 @@ pub fn Ticks(
 ) -> impl IntoView {
     let (form, notes) = (expect_context::<Form>(), notes(name, String::new()));
     let tick = |(value, title, meaning): (&'static str, String, &'static str)| {
-        let checked = form.all(name).any(|chosen| chosen == value);
+        let checked = form.has(name, value);
         view! {
             <label class="choice">
                 <input type=kind name=name value=value checked=checked />
@@ -127,12 +139,26 @@ pub fn Post(
     #[prop(optional, into)] action: Option<String>,
     #[prop(optional)] id: Option<&'static str>,
     submit: &'static str,
+    /// The name and label of a second button.
+    #[prop(optional)]
+    or: Option<(&'static str, &'static str)>,
+    #[prop(optional)] with_file: bool,
+    /// For those who may look and not change.
+    #[prop(optional)]
+    read_only: bool,
     children: Children,
 ) -> impl IntoView {
     view! {
-        <form class="stack" id=id method="post" action=action>
-            {children()}
-            <div><button class="button primary">{submit}</button></div>
+        <form id=id method="post" action=action enctype=with_file.then_some("multipart/form-data")>
+            <fieldset class="stack" role="none" disabled=read_only>
+                {children()}
+                {(!read_only).then(|| view! {
+                    <div class="row">
+                        <button class="button primary">{submit}</button>
+                        {or.map(|(name, label)| view! { <button class="button" name=name value="yes">{label}</button> })}
+                    </div>
+                })}
+            </fieldset>
         </form>
     }
     .into_any()

@@ -13,8 +13,11 @@ pub enum Section {
     Log,
     Send,
     Sandbox,
+    Recipients,
+    Categories,
     Providers,
     Keys,
+    Settings,
     Team,
     Audit,
     Account,
@@ -27,6 +30,9 @@ impl Section {
             Self::Log => ("Log", "/log", icon::LIST),
             Self::Send => ("Send", "/send", icon::SEND),
             Self::Sandbox => ("Sandbox", "/sandbox", icon::TRAY),
+            Self::Recipients => ("Recipients", "/recipients", icon::CARD),
+            Self::Categories => ("Categories", "/categories", icon::TAG),
+            Self::Settings => ("Settings", "/settings", icon::SLIDERS),
             Self::Providers => ("Providers", "/providers", icon::PLUG),
             Self::Keys => ("API keys", "/keys", icon::KEY),
             Self::Team => ("Team", "/team", icon::PEOPLE),
@@ -41,7 +47,7 @@ pub fn current(is_current: bool) -> Option<&'static str> {
 }
 
 /// An error that no field of the page has shown.
-fn leftover_error() -> AnyView {
+pub fn leftover_error() -> AnyView {
     let error = expect_context::<Form>().take_error();
     error
         .map(|error| view! { <div role="alert"><Notice tone=Tone::Bad>{error}</Notice></div> })
@@ -126,7 +132,9 @@ fn navigation(role: Role, open: Section) -> AnyView {
         <nav id="navigation" popover="auto" aria-label="Main">
             {entries(&[Section::Home, Section::Log, Section::Send, Section::Sandbox])}
             <hr />
-            {entries(&[Section::Providers, Section::Keys, Section::Team, Section::Audit])}
+            {entries(&[Section::Recipients, Section::Categories])}
+            <hr />
+            {entries(&[Section::Providers, Section::Keys, Section::Settings, Section::Team, Section::Audit])}
             <hr />
             {entries(&[Section::Account])}
         </nav>

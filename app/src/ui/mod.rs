@@ -4,6 +4,7 @@ mod fields;
 mod frame;
 mod icons;
 mod parts;
+pub mod preferences;
 mod preview;
 pub mod words;
 
@@ -11,6 +12,7 @@ use axum::response::Html;
 use domain::{Mode, TenantId, Time};
 use jiff::tz::TimeZone;
 use leptos::prelude::*;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::{fields::*, frame::*, icons::*, parts::*, preview::*};
 use crate::web::{Form, assets, base_path};
@@ -46,21 +48,47 @@ pub fn link(path: &str) -> String {
     place().link(path)
 }
 
-/// A whole document. Fields find their values and errors in `form`.
+/// One piece of a path, from a tenant's own text.
+pub fn segment(text: &str) -> String {
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@');
+    utf8_percent_encode(text, ESCAPED).to_string()
+}
+
+/// A page of the dashboard.
 pub fn render(title: &str, form: Form, body: impl FnOnce() -> AnyView) -> Html<String> {
+    let head = || {
+        view! {
+            <link rel="icon" href=assets::url("icon.svg") />
+            <script type="module" src=assets::url("start.js")></script>
+        }
+        .into_any()
+    };
+    whole_page("en", format!("{title} · Tidings"), form, head, || {
+        (body(), islands::ZoneReporter()).into_any()
+    })
+}
+
+/// Fields find their values and errors in `form`.
+pub fn whole_page(
+    language: &'static str,
+    title: String,
+    form: Form,
+    head: impl FnOnce() -> AnyView,
+    body: impl FnOnce() -> AnyView,
+) -> Html<String> {
     let document = Owner::new().with(|| {
         provide_context(form);
         view! {
-            <html lang="en">
+            <html lang=language>
                 <head>
                     <meta charset="utf-8" />
                     <meta name="viewport" content="width=device-width, initial-scale=1" />
-                    <title>{format!("{title} · Tidings")}</title>
-                    <link rel="icon" href=assets::url("icon.svg") />
+                    <title>{title}</title>
                     <link rel="stylesheet" href=assets::url("style.css") />
-                    <script type="module" src=assets::url("start.js")></script>
+                    {head()}
                 </head>
-                <body>{body()} <islands::ZoneReporter /></body>
+                <body>{body()}</body>
             </html>
         }
         .to_html()

@@ -112,6 +112,22 @@ pub fn linked(path: &str, label: impl ToString) -> AnyView {
     view! { <a href=link(path)>{label.to_string()}</a> }.into_any()
 }
 
+/// A link that looks like a button.
+pub fn go(path: &str, label: &'static str, class: &'static str) -> AnyView {
+    view! { <a class=class href=link(path)>{label}</a> }.into_any()
+}
+
+pub fn search_box(name: &'static str, label: &'static str) -> AnyView {
+    let typed = expect_context::<Form>().text(name).to_owned();
+    view! {
+        <div class="search">
+            <input class="control" type="search" name=name value=typed placeholder=label aria-label=label />
+            <button class="button primary">"Search"</button>
+        </div>
+    }
+    .into_any()
+}
+
 /// A cell with a quieter second line.
 pub fn two_lines(first: AnyView, second: impl ToString) -> AnyView {
     view! { <div>{first}</div><div class="muted small">{second.to_string()}</div> }.into_any()
@@ -152,9 +168,9 @@ pub fn pager(path: &str, query: &Form, next: Option<String>) -> AnyView {
     let button = |(after, label): (String, &'static str)| {
         view! { <a class="button" href=query.clone().with("after", after).link(&link(path))>{label}</a> }
     };
-    let newest = query.filled("after").map(|_| (String::new(), "Newest"));
+    let newest = query.filled("after").map(|_| (String::new(), "First page"));
     let buttons: Vec<_> =
-        newest.into_iter().chain(next.map(|next| (next, "Older"))).map(button).collect();
+        newest.into_iter().chain(next.map(|next| (next, "Next page"))).map(button).collect();
     (!buttons.is_empty()).then(|| actions(buttons)).into_any()
 }
 

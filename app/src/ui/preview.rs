@@ -8,7 +8,8 @@ use leptos::prelude::*;
 
 use super::{Mark, link};
 
-pub fn preview(delivery: DeliveryId, to: &str, message: Message) -> AnyView {
+/// Without a delivery, an email's HTML is part of the page, which needs `security::with_previews`.
+pub fn preview(delivery: Option<DeliveryId>, to: &str, message: Message) -> AnyView {
     let phone = |caption: String, body: AnyView| {
         view! { <div class="phone"><p class="muted small">{caption}</p>{body}</div> }.into_any()
     };
@@ -23,10 +24,11 @@ pub fn preview(delivery: DeliveryId, to: &str, message: Message) -> AnyView {
     }
 }
 
-fn letter(delivery: DeliveryId, to: &str, email: EmailContent) -> AnyView {
-    let html = email.html.is_some().then(|| {
-        let source = link(&format!("/deliveries/{delivery}/html"));
-        view! { <iframe sandbox="" title="The email's HTML part" src=source></iframe> }
+fn letter(delivery: Option<DeliveryId>, to: &str, email: EmailContent) -> AnyView {
+    let html = email.html.clone().map(|html| {
+        let source = delivery.map(|delivery| link(&format!("/deliveries/{delivery}/html")));
+        let html = source.is_none().then_some(html);
+        view! { <iframe sandbox="" title="The email's HTML part" src=source srcdoc=html></iframe> }
     });
     let subject = email.subject_line();
     view! {

@@ -66,3 +66,10 @@ pub fn relative(time: Time) -> String {
 pub fn money(amount: domain::Money) -> String {
     format!("${amount}")
 }
+
+/// With a comma between thousands.
+pub fn count(number: impl Into<i64>) -> String {
+    let digits = number.into().to_string();
+    let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
+    groups.collect::<Vec<_>>().join(",")
+}

@@ -70,6 +70,23 @@ impl Form {
         parsed.map_err(|error: T::Err| Invalid::from_sentence(name, &error.to_string()))
     }
 
+    pub fn number(&self, name: &str) -> Result<Option<i32>, Invalid> {
+        self.chosen(name).map_err(|_| Invalid::new(name, "Use a whole number."))
+    }
+
+    pub fn has(&self, name: &str, value: &str) -> bool {
+        self.all(name).any(|ticked| ticked == value)
+    }
+
+    /// Adds to a field that can have several values.
+    pub fn tick(&mut self, name: &str, value: impl ToString) {
+        self.fields.push((name.to_owned(), value.to_string()));
+    }
+
+    pub fn with_any(self, name: &str, value: Option<impl ToString>) -> Self {
+        self.with(name, value.map(|value| value.to_string()).unwrap_or_default())
+    }
+
     /// For a field that offers a choice.
     pub fn chosen<T: FromStr>(&self, name: &str) -> Result<Option<T>, Invalid> {
         let parsed = self.filled(name).map(str::parse).transpose();
@@ -77,7 +94,10 @@ impl Form {
     }
 
     pub fn paging<Cursor: FromStr + ToString>(&self) -> Paging<Cursor> {
-        Paging { limit: PAGE_ROWS, after: self.text("after").parse().ok() }
+        Paging {
+            limit: PAGE_ROWS,
+            after: self.filled("after").and_then(|after| after.parse().ok()),
+        }
     }
 
     pub fn with(mut self, name: &str, value: impl ToString) -> Self {

@@ -2,6 +2,7 @@
 
 pub mod assets;
 mod failure;
+mod files;
 mod form;
 mod page;
 pub mod security;
@@ -11,6 +12,7 @@ use axum::response::Response;
 
 pub use self::{
     failure::Failure,
+    files::{download, uploaded},
     form::Form,
     page::{Page, base_path},
     visit::{Visit, redirect},

@@ -20,6 +20,17 @@ const PAGE_POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-ev
 pub const PREVIEW_POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; \
     img-src data: https:; frame-ancestors 'self'";
 
+/// A frame with `srcdoc` inherits its page's policy, so that page has to allow a mail's styles and
+/// images. Scripts stay as they are.
+pub fn with_previews(mut response: Response) -> Response {
+    let policy = PAGE_POLICY.replace(
+        "style-src 'self'; img-src 'self'",
+        "style-src 'self' 'unsafe-inline'; img-src 'self' data: https:",
+    );
+    response.headers_mut().insert("content-security-policy", policy.parse().expect("ASCII"));
+    response
+}
+
 pub async fn guard(State(public_url): State<Arc<str>>, request: Request, next: Next) -> Response {
     if request.method().is_safe() || is_from_here(request.headers(), &public_url) {
         return protect(next.run(request).await);

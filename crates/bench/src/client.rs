@@ -27,11 +27,12 @@ impl Client {
         method: Method,
         path: &str,
         key: &str,
-        body: String,
+        body: impl Into<Bytes>,
     ) -> Result<Bytes> {
         let request = Request::builder().method(method).uri(path).header("host", "bench");
         let request = request.header("authorization", format!("Bearer {key}"));
-        let request = request.header("content-type", "application/json").body(body.into())?;
+        let request =
+            request.header("content-type", "application/json").body(Full::new(body.into()))?;
         self.0.ready().await?;
         let (head, body) = self.0.send_request(request).await?.into_parts();
         let body = body.collect().await?.to_bytes();

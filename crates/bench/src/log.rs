@@ -1,22 +1,16 @@
 //! The dashboard's log with a large history behind it, timed as whole pages.
 
-use std::{
-    process::Stdio,
-    time::{Duration, Instant},
-};
+use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 use domain::{Time, time::DAY};
-use reqwest::{Client, redirect::Policy};
 use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::{
     Options,
     instance::{Instance, Tenant},
+    pages::{FULL, Pages, TIMES},
 };
-
-const TIMES: usize = 7;
-const FULL: usize = 50;
 
 pub async fn run(options: &Options) -> Result<()> {
     let instance = Instance::start(&options.binary).await?;
@@ -45,33 +39,7 @@ async fn store_history(instance: &Instance, tenant: &Tenant, deliveries: u64) ->
 }
 
 async fn time_pages(instance: &Instance, tenant: &Tenant) -> Result<()> {
-    let client = Client::builder().no_proxy().redirect(Policy::none()).build()?;
-    let sign_in = client.post(&tenant.owner_link).header("sec-fetch-site", "same-origin");
-    let signed_in = sign_in.form(&[("password", "a benchmark's password")]).send().await?;
-    let cookie = signed_in.headers().get("set-cookie").context("a cookie")?.to_str()?;
-    let cookie = cookie.split(';').next().unwrap_or_default();
-    let base = format!("http://{}/t/{}/live", instance.address, tenant.id);
-    let time = async |path: &str, rows: usize| {
-        let (mut took, mut page) = (Vec::new(), String::new());
-        for _ in 0..TIMES {
-            let started = Instant::now();
-            let response =
-                client.get(format!("{base}{path}")).header("cookie", cookie).send().await?;
-            page = response.error_for_status()?.text().await?;
-            took.push(started.elapsed());
-        }
-        let shown = page.matches("<tr>").count().saturating_sub(1);
-        ensure!(shown == rows, "{path} showed {shown} rows, not {rows}");
-        took.sort();
-        let ms = |took: Duration| took.as_secs_f64() * 1000.0;
-        println!(
-            "  median {:5.1} ms, worst {:5.1} ms, {rows:2} rows  {path}",
-            ms(took[TIMES / 2]),
-            ms(took[TIMES - 1])
-        );
-        anyhow::Ok(page)
-    };
-
+    let pages = Pages::sign_in(instance, tenant).await?;
     let long_ago = (Time::now() - 20 * DAY).timestamp().strftime("%Y-%m-%dT%H:%M").to_string();
     for (query, rows) in [
         ("", FULL),
@@ -95,23 +63,25 @@ async fn time_pages(instance: &Instance, tenant: &Tenant) -> Result<()> {
         (&format!("since={long_ago}&template=template-20"), 0),
         ("search=u1", FULL),
         ("search=u1&status=failed", 0),
+        ("search=u1&channel=sms", 0),
+        ("search=u1&category=security", 0),
         ("search=u77", 10),
         ("search=U77@bench.test", 10),
         ("search=%2B447710000077", 10),
         ("search=nobody", 0),
     ] {
-        time(&format!("/log?{query}"), rows).await?;
+        pages.time(&format!("/log?{query}"), rows).await?;
     }
-    let page = time("/log?search=order-4321", 10).await?;
+    let page = pages.time("/log?search=order-4321", 10).await?;
     let id = page
         .split("/deliveries/")
         .nth(1)
         .and_then(|rest| rest.split('"').next())
         .context("a link")?;
-    time(&format!("/log?search={id}"), 1).await?;
-    time(&format!("/log?after={id}"), FULL).await?;
-    time(&format!("/deliveries/{id}"), 0).await?;
-    time("/log/refused", FULL).await?;
-    time("/log/refused?search=u770", 1).await?;
-    time("", 8).await.map(drop)
+    pages.time(&format!("/log?search={id}"), 1).await?;
+    pages.time(&format!("/log?after={id}"), FULL).await?;
+    pages.time(&format!("/deliveries/{id}"), 0).await?;
+    pages.time("/log/refused", FULL).await?;
+    pages.time("/log/refused?search=u770", 1).await?;
+    pages.time("", 8).await.map(drop)
 }

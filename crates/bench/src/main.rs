@@ -4,6 +4,8 @@
 mod client;
 mod instance;
 mod log;
+mod pages;
+mod people;
 mod probe;
 mod send;
 mod usage;
@@ -22,6 +24,8 @@ enum Benchmark {
     Send,
     /// The dashboard's log over a large history
     Log,
+    /// Imports while sending goes on, and then the list of recipients
+    People,
 }
 
 #[derive(Parser)]
@@ -44,6 +48,12 @@ struct Options {
     /// How many the log holds
     #[arg(long, default_value_t = 10_000_000)]
     deliveries: u64,
+    /// Repeats the first run with quiet hours, caps, opt-outs and suppressions in use
+    #[arg(long)]
+    rules: bool,
+    /// In one import. The list is timed at five times as many
+    #[arg(long, default_value_t = 1_000_000)]
+    rows: usize,
     /// The source folder of the limit probe, to run first and compare with
     #[arg(long)]
     probe: Option<PathBuf>,
@@ -53,8 +63,10 @@ struct Options {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
-    if let Benchmark::Log = options.benchmark {
-        return log::run(&options).await;
+    match options.benchmark {
+        Benchmark::Log => return log::run(&options).await,
+        Benchmark::People => return people::run(&options).await,
+        Benchmark::Send => {}
     }
     let baseline = match &options.probe {
         Some(folder) => Some(probe::measure(folder, options.seconds).await?),
@@ -63,8 +75,12 @@ async fn main() -> Result<()> {
             None
         }
     };
-    for &tenants in &options.tenants {
-        send::run(&options, tenants, baseline).await?;
+    for (index, &tenants) in options.tenants.iter().enumerate() {
+        let plain =
+            send::run(&options, tenants, false, baseline.map(|rate| (rate, "the probe"))).await?;
+        if options.rules && index == 0 {
+            send::run(&options, tenants, true, Some((plain, "the plain run"))).await?;
+        }
     }
     Ok(())
 }

@@ -1,17 +1,19 @@
 //! The send path end to end: one recipient a request, a 1 KB templated email, an HTTP provider.
 
 use std::{
+    cell::Cell,
     collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use anyhow::{Result, ensure};
+use domain::{Time, time::HOUR};
 use futures::future::try_join_all;
 use hdrhistogram::Histogram;
 use hyper::Method;
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use simulator::{Received, Simulator};
 use tokio::time::sleep;
 
@@ -36,23 +38,31 @@ impl Arrivals {
     }
 }
 
-struct Run<'a> {
+pub struct Run<'a> {
     options: &'a Options,
     instance: &'a Instance,
-    keys: Vec<String>,
+    pub keys: Vec<String>,
     arrivals: Arc<Mutex<Arrivals>>,
+    provider: Simulator,
+    with_rules: bool,
+    /// Of the sends that were accepted, how many went to someone who has opted out.
+    unwanted: Cell<u64>,
 }
 
-pub async fn run(options: &Options, tenants: usize, baseline: Option<f64>) -> Result<()> {
-    let arrivals = Arc::<Mutex<Arrivals>>::default();
-    let observer = arrivals.clone();
-    let provider = Simulator::observed(move |message| observer.lock().add(message))?;
+/// Returns the rate. `baseline` is another, and its name.
+pub async fn run(
+    options: &Options,
+    tenants: usize,
+    with_rules: bool,
+    baseline: Option<(f64, &str)>,
+) -> Result<f64> {
     let instance = Instance::start(&options.binary).await?;
-    let mut run = Run { options, instance: &instance, keys: Vec::new(), arrivals };
     let measured = async {
-        run.set_up(tenants, &provider).await?;
-        println!("\nTidings with {tenants} tenant(s), for {} s", options.seconds);
+        let mut run = Run::new(options, &instance, tenants).await?;
         run.when_idle().await?;
+        if with_rules {
+            run.add_rules().await?;
+        }
         run.under_load(baseline).await
     };
     let measured = measured.await;
@@ -60,13 +70,76 @@ pub async fn run(options: &Options, tenants: usize, baseline: Option<f64>) -> Re
     measured
 }
 
-impl Run<'_> {
-    async fn set_up(&mut self, tenants: usize, provider: &Simulator) -> Result<()> {
+fn has_opted_out(recipient: usize) -> bool {
+    recipient.is_multiple_of(20)
+}
+
+impl<'a> Run<'a> {
+    pub async fn new(options: &'a Options, instance: &'a Instance, tenants: usize) -> Result<Self> {
+        let arrivals = Arc::<Mutex<Arrivals>>::default();
+        let observer = arrivals.clone();
+        let provider = Simulator::observed(move |message| observer.lock().add(message))?;
+        let (keys, with_rules, unwanted) = Default::default();
+        let mut run = Self { options, instance, keys, arrivals, provider, with_rules, unwanted };
+        run.set_up(tenants).await?;
+        Ok(run)
+    }
+
+    /// Every delivery is counted against a cap that it does not reach, and checked against quiet
+    /// hours that are hours away. One person in twenty has opted out, half of them by address.
+    async fn add_rules(&mut self) -> Result<()> {
+        let mut client = Client::connect(&self.instance.address).await?;
+        let caps =
+            json!({"frequency_cap": {"count": 100, "window": "1h"}, "promotional_daily_cap": 3});
+        for key in &self.keys {
+            client.call(Method::PATCH, "/v1/settings", key, caps.to_string()).await?;
+        }
+        let clock = |hours| (Time::now() + hours * HOUR).timestamp().strftime("%H:%M").to_string();
+        let quiet = json!({"email": {"from": clock(6), "to": clock(14)}});
+        let change = |number: usize| match has_opted_out(number) {
+            true if number.is_multiple_of(40) => {
+                let complaint =
+                    json!({"address": format!("u{number}@bench.test"), "reason": "complaint"});
+                (Method::POST, "/v1/suppressions".to_owned(), complaint)
+            }
+            is_off => {
+                let categories =
+                    json!({"informational": {"email": !is_off}, "promotional": {"sms": false}});
+                let path = format!("/v1/recipients/u{number}/preferences");
+                (Method::PATCH, path, json!({"quiet_hours": quiet, "categories": categories}))
+            }
+        };
+        let rate = self.for_each_recipient(change).await?;
+        println!("  with rules; preferences set {rate:.0}/s");
+        self.with_rules = true;
+        Ok(())
+    }
+
+    /// Makes one call for each, and returns the rate.
+    async fn for_each_recipient(
+        &self,
+        call: impl Fn(usize) -> (Method, String, Value),
+    ) -> Result<f64> {
+        let (Options { recipients, connections, .. }, started) = (self.options, Instant::now());
+        let share = async |first| {
+            let mut client = Client::connect(&self.instance.address).await?;
+            for number in (first..*recipients).step_by(*connections) {
+                let (method, path, body) = call(number);
+                client.call(method, &path, self.key_of(number), body.to_string()).await?;
+            }
+            anyhow::Ok(())
+        };
+        try_join_all((0..*connections).map(share)).await?;
+        Ok(*recipients as f64 / started.elapsed().as_secs_f64())
+    }
+
+    async fn set_up(&mut self, tenants: usize) -> Result<()> {
+        let provider = &self.provider;
         let html = "<p>Hi {{ name }}, order {{ order }} shipped.</p><a href=\"{{ url }}\">Track</a>"
             .to_owned() + &"<p>Thanks for shopping with us.</p>".repeat(28);
         let email = json!({"subject": "Order {{ order }} has shipped", "html": html});
         let template =
-            json!({"category": "transactional", "content": {"email": email}, "publish": true});
+            json!({"category": "informational", "content": {"email": email}, "publish": true});
         let mut client = Client::connect(&self.instance.address).await?;
         for _ in 0..tenants {
             let key = self.instance.create_tenant().await?.live_key;
@@ -78,22 +151,13 @@ impl Run<'_> {
                 .await?;
             self.keys.push(key);
         }
-        let (this, started) = (&*self, Instant::now());
-        let Options { recipients, connections, .. } = *this.options;
-        let add_recipients = |first| async move {
-            let mut client = Client::connect(&this.instance.address).await?;
-            for number in (first..recipients).step_by(connections) {
-                let (path, body) = (
-                    format!("/v1/recipients/u{number}"),
-                    json!({"email": format!("u{number}@bench.test")}),
-                );
-                client.call(Method::PUT, &path, this.key_of(number), body.to_string()).await?;
-            }
-            anyhow::Ok(())
+        let put = |number| {
+            let person =
+                json!({"email": format!("u{number}@bench.test"), "time_zone": "Europe/London"});
+            (Method::PUT, format!("/v1/recipients/u{number}"), person)
         };
-        try_join_all((0..connections).map(add_recipients)).await?;
-        let rate = recipients as f64 / started.elapsed().as_secs_f64();
-        println!("\nSaved {recipients} recipients, one a request, at {rate:.0}/s");
+        let rate = self.for_each_recipient(put).await?;
+        println!("\nTidings with {tenants} tenant(s)\n  recipients saved            {rate:.0}/s");
         Ok(())
     }
 
@@ -101,8 +165,9 @@ impl Run<'_> {
         &self.keys[recipient % self.keys.len()]
     }
 
-    async fn send(&self, client: &mut Client) -> Result<()> {
+    pub async fn send(&self, client: &mut Client) -> Result<()> {
         let (to, order) = (fastrand::usize(..self.options.recipients), fastrand::u64(..));
+        self.unwanted.update(|count| count + u64::from(self.with_rules && has_opted_out(to)));
         let body = format!(
             r#"{{"key":"order-{order}","to":"u{to}","template":"shipped","data":{{"name":"A customer","order":"A-{order}","url":"https://shop.test/o/{order}"}}}}"#
         );
@@ -110,7 +175,7 @@ impl Run<'_> {
     }
 
     /// When the provider received message number `count`.
-    async fn arrival_of(&self, count: u64) -> Result<Instant> {
+    pub async fn arrival_of(&self, count: u64) -> Result<Instant> {
         let started = Instant::now();
         loop {
             let (arrived, last_at) = {
@@ -143,7 +208,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    async fn under_load(&self, baseline: Option<f64>) -> Result<()> {
+    async fn under_load(&self, baseline: Option<(f64, &str)>) -> Result<f64> {
         let latency = Mutex::new(Histogram::new(3)?);
         let (cpu_before, started) = (usage::cpu_seconds(std::process::id()), Instant::now());
         let keep_sending = |_| async {
@@ -157,7 +222,7 @@ impl Run<'_> {
         };
         try_join_all((0..self.options.connections).map(keep_sending)).await?;
         let (latency, stopped) = (latency.into_inner(), Instant::now());
-        let accepted = latency.len();
+        let accepted = latency.len() - self.unwanted.get();
         let behind = accepted.saturating_sub(self.arrivals.lock().count);
         let finished = self.arrival_of(accepted).await?;
         let cpu = usage::cpu_seconds(std::process::id());
@@ -173,10 +238,13 @@ impl Run<'_> {
             "accepted {accepted}, but the provider received {received}, {distinct} of them distinct"
         );
 
-        let rate = accepted as f64 / (finished - started).as_secs_f64();
-        let ratio = baseline.map(|probe| format!(", {:.2} x the probe", rate / probe));
+        let rate = latency.len() as f64 / (finished - started).as_secs_f64();
+        let ratio = baseline.map(|(other, name)| format!(", {:.2} x {name}", rate / other));
         println!("  deliveries                  {rate:.0}/s{}", ratio.unwrap_or_default());
-        println!("  accepted and received once  {accepted}");
+        println!(
+            "  received once each          {accepted}, and {} suppressed",
+            self.unwanted.get()
+        );
         println!(
             "  backlog as the load ended   {behind}, gone in {} ms",
             (finished - stopped).as_millis()
@@ -192,11 +260,11 @@ impl Run<'_> {
             (micros >= 0.5).then(|| format!("{program} {micros:.0}"))
         });
         println!("  CPU per delivery, in µs     {}", each.collect::<Vec<_>>().join(", "));
-        Ok(())
+        Ok(rate)
     }
 }
 
-fn percentiles(micros: &Histogram<u64>) -> String {
+pub fn percentiles(micros: &Histogram<u64>) -> String {
     let ms = |quantile| micros.value_at_quantile(quantile) as f64 / 1000.0;
     format!("p50 {:.1} ms, p99 {:.1} ms, worst {:.1} ms", ms(0.5), ms(0.99), ms(1.0))
 }

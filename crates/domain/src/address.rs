@@ -1,8 +1,9 @@
 //! Addresses that have been checked, so that nothing downstream has to.
 
-use std::{fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr};
 
 use email_address::{EmailAddress, Options};
+use rlibphonenumber::{NumberLengthType, PHONE_NUMBER_UTIL, PhoneNumberFormat};
 
 /// A bare address, with its domain in lower case.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,20 +29,87 @@ impl FromStr for Email {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Phone(String);
 
+/// The country whose numbers can be written without a country code.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Region(rlibphonenumber::Region);
+
+impl Region {
+    /// Each with its calling code.
+    pub fn all() -> Vec<(Self, i32)> {
+        let with_code =
+            |region| Some((Self(region), PHONE_NUMBER_UTIL.get_country_code_for_region(region)?));
+        let mut all: Vec<_> =
+            PHONE_NUMBER_UTIL.get_supported_regions().filter_map(with_code).collect();
+        all.sort_by_cached_key(|(region, _)| region.to_string());
+        all
+    }
+}
+
+impl FromStr for Region {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let region = text.to_uppercase().parse().ok();
+        let known = region.filter(|&r| PHONE_NUMBER_UTIL.get_country_code_for_region(r).is_some());
+        known.map(Self).ok_or("expected a two-letter country code such as GB or US")
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+json_string!(Region, "GB");
+
+impl Phone {
+    /// Checks the length for its country, and not whether the range is in use: that list is always
+    /// behind the networks'.
+    pub fn parse(text: &str, region: Option<Region>) -> Result<Self, &'static str> {
+        // The library would dial letters as keypad digits, and would drop an extension.
+        if text.contains(char::is_alphabetic) || text.contains([',', ';', '#', '~']) {
+            return Err("expected one phone number, without letters or an extension");
+        }
+        let abroad = text.trim().strip_prefix("00").filter(|_| region.is_none());
+        let text = abroad.map_or(Cow::Borrowed(text), |number| format!("+{number}").into());
+        if region.is_none() && !text.contains(['+', '＋']) {
+            return Err("expected a phone number with its country code, such as +447911123456, \
+                        because no region is set in the settings");
+        }
+        let number = PHONE_NUMBER_UTIL.parse(&*text, region.map(|region| region.0)).ok();
+        number
+            .filter(|number| number.is_possible_with_reason() == Ok(NumberLengthType::IsPossible))
+            .map(|number| Self(number.format_as(PhoneNumberFormat::E164).into_owned()))
+            .ok_or("expected a whole phone number, best with its country code: +447911123456")
+    }
+
+    /// For looking up or blocking a number. Networks report theirs without the plus.
+    pub fn parse_loosely(text: &str, region: Option<Region>) -> Result<Self, &'static str> {
+        Self::parse(text, region)
+            .or_else(|error| Self::parse(&format!("+{}", text.trim()), None).or(Err(error)))
+    }
+}
+
 impl FromStr for Phone {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        // In "+44 (0)79…" the bracketed zero is dialled only from inside the country.
-        let number = text.replace("(0)", "").replace([' ', '-', '.', '(', ')'], "");
-        let valid = number.strip_prefix('+').is_some_and(|digits| {
-            (7..=15).contains(&digits.len())
-                && !digits.starts_with('0')
-                && digits.bytes().all(|digit| digit.is_ascii_digit())
-        });
-        valid
-            .then_some(Self(number))
-            .ok_or("expected a phone number with its country code, such as +447911123456")
+        Self::parse(text, None)
+    }
+}
+
+/// Enough for its owner to know it by, and too little for anyone else to use.
+pub fn masked(address: &str) -> String {
+    let start = |text: &str, letters| text.chars().take(letters).collect::<String>();
+    match address.rsplit_once('@') {
+        Some((name, domain)) => {
+            let ending = domain.rfind('.').map_or("", |dot| &domain[dot..]);
+            format!("{}•••@{}•••{ending}", start(name, 1), start(domain, 1))
+        }
+        None => {
+            format!("•••{}", address.get(address.len().saturating_sub(3)..).unwrap_or_default())
+        }
     }
 }
 
@@ -83,8 +151,23 @@ mod tests {
     }
 
     #[test]
-    fn a_phone_number_loses_its_punctuation() {
-        assert_eq!("+44 (0)7911 123-456".parse::<Phone>().unwrap().as_str(), "+447911123456");
+    fn every_spelling_of_a_number_is_the_same_number() {
+        let (britain, usa) = ("gb".parse().ok(), "US".parse().ok());
+        for (typed, region) in [
+            ("07911 123456", britain),
+            ("7911123456", britain),
+            ("447911123456", britain),
+            ("+44 (0)7911 123-456", usa),
+            ("+4407911123456", None),
+            ("0044 7911 123456", None),
+            ("011 44 7911 123456", usa),
+        ] {
+            assert_eq!(Phone::parse(typed, region).unwrap().as_str(), "+447911123456", "{typed}");
+        }
         assert!("07911 123456".parse::<Phone>().is_err());
+        for typed in ["4.47911E+11", "555 0123", "415 555 0123 x4", "447911123456", "n/a", "+"] {
+            assert!(Phone::parse(typed, usa).is_err(), "{typed}");
+        }
+        assert_eq!(Phone::parse_loosely("447911123456", usa).unwrap().as_str(), "+447911123456");
     }
 }

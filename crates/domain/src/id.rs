@@ -56,6 +56,8 @@ public_ids! {
     SignInId = "sig_";
     LinkId = "lnk_";
     AuditId = "aud_";
+    SuppressionId = "sup_";
+    ImportId = "imp_";
 }
 
 macro_rules! row_ids {

@@ -4,6 +4,8 @@
 mod macros;
 
 pub mod address;
+pub mod caps;
+pub mod consent;
 pub mod content;
 pub mod delivery;
 pub mod id;
@@ -14,11 +16,14 @@ pub mod money;
 pub mod outcome;
 pub mod permission;
 pub mod policy;
+pub mod quiet;
 pub mod quota;
 pub mod recipient;
 pub mod send;
+pub mod suppression;
 pub mod tenant;
 pub mod time;
+pub mod wording;
 
 pub use content::{Channel, Content, Message};
 pub use delivery::{Reason, Status};

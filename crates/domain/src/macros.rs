@@ -4,14 +4,23 @@ macro_rules! words {
         $(#[$meta])*
         #[derive(
             Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash,
-            serde::Serialize, serde::Deserialize, utoipa::ToSchema,
+            serde::Serialize, utoipa::ToSchema,
             strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray,
+            strum::VariantNames,
         )]
         #[serde(rename_all = "snake_case")]
         #[strum(serialize_all = "snake_case")]
         #[cfg_attr(feature = "sqlx", derive(sqlx::Type))]
         #[cfg_attr(feature = "sqlx", sqlx(type_name = $sql, rename_all = "snake_case"))]
         pub enum $name { $($body)* }
+
+        // As a string, so that the path of an error can name it when it is a map's key.
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let (word, all) = (String::deserialize(deserializer)?, <Self as strum::VariantNames>::VARIANTS);
+                word.parse().map_err(|_| serde::de::Error::unknown_variant(&word, all))
+            }
+        }
 
         impl $name {
             pub const ALL: &'static [Self] = <Self as strum::VariantArray>::VARIANTS;

@@ -1,16 +1,19 @@
 //! A person as a tenant describes them.
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 
 use crate::{
     Channel, Invalid,
-    address::{Email, Phone},
+    address::{Email, Phone, Region},
     input::{Data, check_name, present},
 };
 
 pub const MOST_ATTRIBUTE_BYTES: usize = 16 * 1024;
+/// What the log calls a recipient who has been erased.
+pub const ERASED: &str = "(erased)";
 
 words! {
     Kind as "recipient_kind" {
@@ -20,6 +23,8 @@ words! {
         Guest,
         /// An id that a send named and nobody had; kept so that the log can show it.
         Missing,
+        /// Holds nothing. It is kept so that their deliveries still count.
+        Erased,
     }
 }
 
@@ -45,7 +50,7 @@ pub struct Person {
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub email: Option<Option<Email>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
-    pub phone: Option<Option<Phone>>,
+    pub phone: Option<Option<String>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
     pub name: Option<Option<String>>,
     #[serde(deserialize_with = "present", skip_serializing_if = "Option::is_none")]
@@ -63,7 +68,12 @@ pub struct Person {
 }
 
 impl Person {
-    pub fn validate(&self) -> Result<(), Invalid> {
+    /// Checks the fields, and brings the phone number, locale and zone to their one spelling.
+    pub fn normalise(&mut self, region: Option<Region>) -> Result<(), Invalid> {
+        if let Some(Some(phone)) = &mut self.phone {
+            let parsed = Phone::parse(phone, region);
+            *phone = parsed.map_err(|why| Invalid::from_sentence("phone", why))?.to_string();
+        }
         if let Some(id) = &self.id {
             check_name("id", id)?;
         }
@@ -72,15 +82,11 @@ impl Person {
         {
             check_name("name", name)?;
         }
-        if let Some(Some(locale)) = &self.locale
-            && !is_language_tag(locale)
-        {
-            return Err(Invalid::new("locale", "Use a language tag such as \"en\" or \"pt-BR\"."));
+        if let Some(Some(locale)) = &mut self.locale {
+            *locale = language_tag("locale", locale)?;
         }
-        if let Some(Some(zone)) = &self.time_zone
-            && jiff::tz::TimeZone::get(zone).is_err()
-        {
-            return Err(Invalid::new("time_zone", "Use a zone name such as \"Europe/Paris\"."));
+        if let Some(Some(zone)) = &mut self.time_zone {
+            *zone = zone_named("time_zone", zone)?.iana_name().unwrap_or("UTC").to_owned();
         }
         match &self.attributes {
             Some(Some(attributes)) => check_attribute_size(attributes.as_str()),
@@ -94,7 +100,7 @@ impl Person {
             return Ok((Kind::Known, id.clone()));
         }
         let email = self.email.iter().flatten().map(|email| email.as_str().to_lowercase());
-        let phone = self.phone.iter().flatten().map(Phone::to_string);
+        let phone = self.phone.iter().flatten().cloned();
         let addresses: Vec<_> = email.chain(phone).collect();
         if addresses.is_empty() {
             return Err(Invalid::new("", "Give the recipient an id, an email or a phone."));
@@ -139,10 +145,34 @@ fn check_attribute_size(json: &str) -> Result<(), Invalid> {
     Ok(())
 }
 
-fn is_language_tag(tag: &str) -> bool {
-    let subtag =
-        |s: &str| (1..=8).contains(&s.len()) && s.bytes().all(|b| b.is_ascii_alphanumeric());
-    tag.len() <= 35 && tag.split(['-', '_']).all(subtag)
+/// A tag in its usual letter case, as in `pt-BR` and `zh-Hant`.
+pub fn language_tag(field: &str, tag: &str) -> Result<String, Invalid> {
+    let subtag = |(index, text): (usize, &str)| {
+        let lower = text.to_ascii_lowercase();
+        match text.len() {
+            _ if !text.bytes().all(|byte| byte.is_ascii_alphanumeric()) => None,
+            length if index == 0 => (2..=3).contains(&length).then_some(lower),
+            2 => Some(text.to_ascii_uppercase()),
+            4 => Some(text[..1].to_ascii_uppercase() + &lower[1..]),
+            length => (1..=8).contains(&length).then_some(lower),
+        }
+    };
+    let subtags: Option<Vec<_>> = tag.split(['-', '_']).enumerate().map(subtag).collect();
+    let refusal = || Invalid::new(field, "Use a language tag such as \"en\" or \"pt-BR\".");
+    subtags.filter(|_| tag.len() <= 35).map(|subtags| subtags.join("-")).ok_or_else(refusal)
+}
+
+pub fn zone_named(field: &str, name: &str) -> Result<TimeZone, Invalid> {
+    TimeZone::get(name)
+        .map_err(|_| Invalid::new(field, "Use a zone name such as \"Europe/Paris\"."))
+}
+
+impl Profile {
+    /// Their own zone, or else their tenant's.
+    pub fn zone(&self, otherwise: &TimeZone) -> TimeZone {
+        let own = self.time_zone.as_ref().and_then(|name| TimeZone::get(name).ok());
+        own.unwrap_or_else(|| otherwise.clone())
+    }
 }
 
 #[cfg(test)]

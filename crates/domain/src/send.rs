@@ -12,6 +12,7 @@ use uuid::Uuid;
 
 use crate::{
     Category, Channel, Class, Content, Invalid, Priority, Span, Time,
+    address::Region,
     input::{Data, MOST_DATA, check_name},
     recipient::Person,
     time::DAY,
@@ -55,6 +56,9 @@ pub struct SendRequest {
     pub expires_in: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
+    /// Stores nothing, and says what would happen.
+    #[serde(default, skip_serializing)]
+    pub dry_run: bool,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -94,6 +98,13 @@ impl To {
         }
     }
 
+    fn list_mut(&mut self) -> &mut [Addressee] {
+        match self {
+            Self::One(addressee) => std::slice::from_mut(addressee),
+            Self::Many(addressees) => addressees,
+        }
+    }
+
     /// The path of the addressee at `index`, for an error or a warning.
     pub fn field(&self, index: usize) -> String {
         match self {
@@ -104,8 +115,8 @@ impl To {
 }
 
 impl SendRequest {
-    /// The checks that need nothing but the request.
-    pub fn validate(&self) -> Result<(), Invalid> {
+    /// The checks that need nothing but the request, and the region of its phone numbers.
+    pub fn normalise(&mut self, region: Option<Region>) -> Result<(), Invalid> {
         if let Some(key) = &self.key {
             check_name("key", key)?;
         }
@@ -113,12 +124,12 @@ impl SendRequest {
             return Err(Invalid::new("to", "Name at least one recipient."));
         }
         let mut bytes = self.data.as_ref().map_or(0, |data| data.as_str().len());
-        for (index, addressee) in self.to.list().iter().enumerate() {
-            match addressee {
+        for index in 0..self.to.list().len() {
+            match &mut self.to.list_mut()[index] {
                 Addressee::Id(id) => check_name("", id),
                 Addressee::Inline(person) => {
                     bytes += person.data.as_ref().map_or(0, |data| data.as_str().len());
-                    person.validate()
+                    person.normalise(region)
                 }
             }
             .map_err(|invalid| invalid.under(self.to.field(index)))?;

@@ -4,10 +4,15 @@ use domain::{Category, EnvironmentId, Span, TenantId};
 
 use crate::{Connection, Result};
 
-pub async fn insert(db: &mut Connection, tenant: TenantId, category: &Category) -> Result<()> {
+/// Creates it, or replaces the one with its key.
+pub async fn save(db: &mut Connection, tenant: TenantId, category: &Category) -> Result<()> {
     sqlx::query!(
-        "insert into categories (tenant_id, key, name, class, required, sensitive, expires_in_seconds)
-         values ($1, $2, $3, $4, $5, $6, $7)",
+        "insert into categories (tenant_id, key, name, class, required, sensitive,
+                                 expires_in_seconds, opt_in, respect_quiet_hours)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+         on conflict (tenant_id, key) do update
+         set name = $3, class = $4, required = $5, sensitive = $6, expires_in_seconds = $7,
+             opt_in = $8, respect_quiet_hours = $9",
         tenant.0,
         category.key,
         category.name,
@@ -15,6 +20,8 @@ pub async fn insert(db: &mut Connection, tenant: TenantId, category: &Category) 
         category.required,
         category.sensitive,
         category.expires_in.map(Span::seconds),
+        category.opt_in,
+        category.respect_quiet_hours,
     )
     .execute(db)
     .await?;
@@ -27,7 +34,7 @@ pub async fn across_tenants(
 ) -> Result<Vec<(EnvironmentId, Category)>> {
     Ok(sqlx::query!(
         "select e.id as environment, c.id, c.key, c.name, c.class, c.required, c.sensitive,
-                c.expires_in_seconds
+                c.expires_in_seconds, c.opt_in, c.respect_quiet_hours
          from environments e join categories c using (tenant_id)
          where e.id = any($1) order by c.id",
         environments as _,
@@ -39,7 +46,9 @@ pub async fn across_tenants(
             name: row.name,
             class: row.class,
             required: row.required,
+            opt_in: row.opt_in,
             sensitive: row.sensitive,
+            respect_quiet_hours: row.respect_quiet_hours,
             expires_in: row.expires_in_seconds.map(Span::from_seconds),
         };
         (row.environment.into(), category)

@@ -1,6 +1,10 @@
 //! The statements of a claim, in the order that they run. One claim serves many tenants' lanes.
 
-use domain::{AccountId, Channel, DeliveryId, EnvironmentId, Queue, TemplateId, Time};
+use domain::{
+    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Queue, RecipientId, TemplateId,
+    Time, caps::Tally, consent::Preferences,
+};
+use sqlx::types::Json;
 
 use crate::{
     Connection, Result, column,
@@ -32,12 +36,15 @@ pub struct Source {
     pub template: Option<(TemplateId, i32)>,
     pub content: Option<String>,
     pub data: Option<String>,
+    pub has_deadline: bool,
 }
 
 #[derive(Debug)]
 pub struct Claimed {
     pub id: DeliveryId,
     pub now: Time,
+    pub category: CategoryId,
+    pub due_at: Time,
     pub expires_at: Time,
     pub attempts: i32,
     pub spent_attempts: i16,
@@ -56,6 +63,8 @@ pub struct Lease {
     pub authorized_at: Time,
     pub account: Option<AccountId>,
     pub number: i32,
+    /// The consent record that it cites.
+    pub consent: i32,
     pub spent_attempts: i16,
     pub address: String,
 }
@@ -142,6 +151,8 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
     .map(|row| Claimed {
         id: row.id.into(),
         now: row.now,
+        category: row.category_id.into(),
+        due_at: row.due_at,
         expires_at: row.expires_at,
         attempts: row.attempts,
         spent_attempts: row.spent_attempts,
@@ -151,12 +162,29 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
             template: row.template_id.map(TemplateId).zip(row.template_version),
             content: row.content,
             data: row.shared_data,
+            has_deadline: row.has_deadline,
         }),
         device: row.device,
         recipient: recipient_from!(row, row.recipient_id),
     })
     .fetch_all(db)
     .await?)
+}
+
+/// The recipients are locked.
+pub async fn save_tallies(db: &mut Connection, tallies: &[(RecipientId, Tally)]) -> Result<()> {
+    if tallies.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "update recipients r set tally = t.tally
+         from unnest($1::bigint[], $2::bytea[]) t(id, tally) where r.id = any(array[t.id])",
+        column(tallies, |(id, _)| *id) as _,
+        &column(tallies, |(_, tally)| tally.to_bytes()),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// Stores the leases, and says for each ask when the next delivery left in its lane is due.
@@ -170,9 +198,10 @@ pub async fn lease(
     Ok(sqlx::query_scalar!(
         r#"with leased as (
                insert into leases (delivery_id, environment_id, authorized_at, lapses_at,
-                                   account_id, number, spent_attempts, address)
+                                   account_id, number, spent_attempts, address, consent)
                select * from unnest($5::uuid[], $6::int[], $7::timestamptz[], $8::timestamptz[],
-                                    $9::uuid[], $10::int[], $11::smallint[], $12::text[])
+                                    $9::uuid[], $10::int[], $11::smallint[], $12::text[],
+                                    $13::int[])
            )
            select (select w.due_at from waiting w
                    where w.channel = $1 and w.priority = $2
@@ -191,6 +220,7 @@ pub async fn lease(
         &column(leases, |lease| lease.number),
         &column(leases, |lease| lease.spent_attempts),
         column(leases, |lease| lease.address.as_str()) as _,
+        &column(leases, |lease| lease.consent),
     )
     .fetch_all(db)
     .await?)

@@ -28,6 +28,8 @@ pub struct Attempt {
     /// Null for the sandbox.
     pub provider: Option<AccountId>,
     pub to: String,
+    /// The number of the recipient's newest consent record at the time. Null if they had none.
+    pub consent: Option<i32>,
     pub authorized_at: Time,
     pub finished_at: Option<Time>,
     /// Null while it is in flight.
@@ -54,6 +56,7 @@ pub struct Material {
     pub source: Source,
     pub own_data: Option<String>,
     pub recipient: RecipientId,
+    pub sensitive: bool,
 }
 
 pub async fn notification(
@@ -79,7 +82,8 @@ pub async fn material(
     id: DeliveryId,
 ) -> Result<Option<Material>> {
     Ok(sqlx::query!(
-        "select n.template_id, n.template_version, n.content, n.data, d.data as own_data, d.recipient_id
+        "select n.template_id, n.template_version, n.content, n.data, n.deadline, n.sensitive,
+                d.data as own_data, d.recipient_id
          from deliveries d, notifications n
          where d.environment_id = $1 and d.id = $2 and n.environment_id = $1 and n.id = $3",
         scope.environment.0,
@@ -91,8 +95,10 @@ pub async fn material(
             template: row.template_id.map(TemplateId).zip(row.template_version),
             content: row.content,
             data: row.data,
+            has_deadline: row.deadline.is_some(),
         },
         own_data: row.own_data,
+        sensitive: row.sensitive,
         recipient: row.recipient_id.into(),
     })
     .fetch_optional(db)
@@ -105,10 +111,11 @@ pub async fn attempts(db: &mut Connection, scope: Scope, id: DeliveryId) -> Resu
         Attempt,
         r#"select number as "number!", account_id as "provider: _", address as "to!",
                   authorized_at as "authorized_at!", finished_at, outcome as "outcome: _",
-                  provider_ref, detail, cost as "cost!"
+                  provider_ref, detail, cost as "cost!", nullif(consent, 0) as consent
            from attempts where environment_id = $1 and delivery_id = $2
            union all
-           select number, account_id, address, authorized_at, null, null, null, null, 0
+           select number, account_id, address, authorized_at, null, null, null, null, 0,
+                  nullif(consent, 0)
            from leases where environment_id = $1 and delivery_id = $2
            order by 1"#,
         scope.environment.0,

@@ -36,6 +36,7 @@ pub struct Notification {
     pub accepted_at: Time,
     pub key: Option<String>,
     pub category: CategoryId,
+    pub sensitive: bool,
     pub template: Option<(TemplateId, i32)>,
     pub content: Option<String>,
     pub data: Option<String>,
@@ -169,6 +170,7 @@ pub async fn insert(
         column(deliveries, |d| d.reason.map(Reason::as_str)) as _,
         column(deliveries, |d| d.data) as _,
         &column(deliveries, |d| d.weight),
+        &column(notifications, |n| n.sensitive),
     )
     .execute(db)
     .await?;

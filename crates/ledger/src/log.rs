@@ -5,15 +5,18 @@
 //! say holds the fewest rows that do not match.
 
 use domain::{
-    CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId, Status, TemplateId, Time,
+    CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId, Status, TemplateId,
+    Time, recipient::ERASED,
 };
-use sqlx::{Postgres, QueryBuilder};
+use sqlx::{Connection as _, Postgres, QueryBuilder};
 use uuid::Uuid;
 
 use crate::{Connection, Page, Paging, Result, Scope, column};
 
 /// Beyond this many queued deliveries, finding the newest in the history beats sorting them all.
 const MOST_WAITING_TO_SORT: i64 = 100_000;
+/// About as many rows as can be read and passed over in 30 ms.
+const MANY: i64 = 20_000;
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct Delivery {
@@ -67,30 +70,47 @@ pub async fn page(
     filter: &Filter,
     paging: Paging<DeliveryId>,
 ) -> Result<Page<Delivery>> {
-    let mut query = Query::new(
-        "select d.id, (select handle from recipients where id = d.recipient_id) as recipient,
+    let mut query = Query::new(format!(
+        "select d.id, (select case when kind = 'erased' then '{ERASED}' else handle end
+                       from recipients where id = d.recipient_id) as recipient,
                 d.channel, d.priority, d.category_id as category, d.template_id as template,
                 case when l.authorized_at is null then d.status else 'in_flight' end as status,
                 case when l.authorized_at is null then d.reason end as reason, d.detail,
                 d.accepted_at, coalesce(l.authorized_at, d.updated_at) as updated_at,
                 d.due_at, d.expires_at, d.cost
          from (select distinct on (id) * from (",
-    );
+    ));
     let scan = Scan { scope, filter, paging };
     let Filter { status, channel, category, template, .. } = filter;
-    if let Some(search) = &filter.search {
+    let is_plain =
+        status.is_none() && channel.is_none() && category.is_none() && template.is_none();
+    // The planner expects a few rows of any one person or stream, and would fetch and sort them all.
+    let mut tx = db.begin().await?;
+    let db = &mut *tx;
+    sqlx::raw_sql("set local enable_bitmapscan = off; set local enable_seqscan = off")
+        .execute(&mut *db)
+        .await?;
+    if let Some(search) = &filter.search
+        && (is_plain || search.range.is_some() || !have_many(db, &search.people).await?)
+    {
         scan.by_search(&mut query, search);
     } else if *status == Some(Status::InFlight) {
         scan.by_ids_in(&mut query, "leases where");
-    } else if status.is_none() && channel.is_none() && category.is_none() && template.is_none() {
+    } else if is_plain {
         scan.newest(&mut query, "true");
     } else {
         let streams = streams(db, scope, filter).await?;
         let with_status: i64 = streams.iter().map(|stream| stream.matching).sum();
         let streams: Vec<_> = streams.into_iter().filter(|stream| scan.wants(stream)).collect();
         let in_streams: i64 = streams.iter().map(|stream| stream.all).sum();
+        let narrowest = if status.is_some_and(|s| is_rare(s) || s == Status::Queued) {
+            with_status.min(in_streams)
+        } else {
+            in_streams
+        };
         match status {
             _ if streams.is_empty() => return Ok(Page::whole(Vec::new())),
+            _ if let Some(search) = &filter.search && narrowest > MANY => scan.by_search(&mut query, search),
             Some(Status::Queued) if with_status <= MOST_WAITING_TO_SORT => scan.by_ids_in(
                 &mut query,
                 "waiting where channel = any(enum_range(null::channel)) and priority in (1, 2, 3) and",
@@ -108,7 +128,17 @@ pub async fn page(
     );
     // Kept plans would be for other values.
     let rows = query.build_query_as::<Delivery>().persistent(false).fetch_all(db).await?;
+    tx.commit().await?;
     Ok(paging.page(rows, |delivery| delivery.id))
+}
+
+async fn have_many(db: &mut Connection, people: &[RecipientId]) -> Result<bool> {
+    let beyond = sqlx::query!(
+        "select from deliveries where recipient_id = any($1) offset $2 limit 1",
+        people as _,
+        MANY / 4
+    );
+    Ok(beyond.fetch_optional(db).await?.is_some())
 }
 
 fn is_rare(status: Status) -> bool {
@@ -153,16 +183,18 @@ impl Scan<'_> {
     }
 
     fn by_search(&self, query: &mut Query, search: &Search) {
-        query
-            .push("select d.* from unnest(")
-            .push_bind(search.people.clone())
-            .push(") person, lateral ");
+        if let Some((lowest, highest)) = search.range {
+            self.newest(query, &format!("d.id between '{}' and '{}'", lowest.0, highest.0));
+            // Planning for every day's partition would cost more than the rest of the query.
+            if search.people.is_empty() {
+                return;
+            }
+            query.push(" union all ");
+        }
+        query.push("select d.* from unnest(").push_bind(search.people.clone());
+        query.push(") person, lateral ");
         self.newest(query, "d.recipient_id = person");
         query.push(" d");
-        if let Some((lowest, highest)) = search.range {
-            query.push(" union all ");
-            self.newest(query, &format!("d.id between '{}' and '{}'", lowest.0, highest.0));
-        }
     }
 
     fn by_streams(&self, query: &mut Query, streams: &[Stream]) {
@@ -205,6 +237,9 @@ impl Scan<'_> {
                 query.push(if status == Status::Queued { "null" } else { "true" });
             }
             Some(status) => drop(query.push(" and d.status = ").push_bind(status)),
+        }
+        if let Some(Search { people, range: None }) = &self.filter.search {
+            query.push(" and d.recipient_id = any(").push_bind(people.clone()).push(")");
         }
         if let Some(channel) = self.filter.channel {
             query.push(" and d.channel = ").push_bind(channel);

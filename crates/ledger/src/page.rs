@@ -29,11 +29,11 @@ impl<Cursor: ToString> Paging<Cursor> {
     }
 
     /// One more than was asked for, to learn whether another page follows.
-    pub(crate) fn rows(&self) -> i64 {
+    pub fn rows(&self) -> i64 {
         self.limit as i64 + 1
     }
 
-    pub(crate) fn page<T>(&self, mut data: Vec<T>, cursor: impl Fn(&T) -> Cursor) -> Page<T> {
+    pub fn page<T>(&self, mut data: Vec<T>, cursor: impl Fn(&T) -> Cursor) -> Page<T> {
         let more = data.len() > self.limit;
         data.truncate(self.limit);
         let next = data.last().filter(|_| more).map(|last| cursor(last).to_string());

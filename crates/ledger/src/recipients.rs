@@ -1,19 +1,16 @@
-//! Recipients and their devices.
+//! Reading, locking and saving recipients.
 
 use domain::{
-    Channel, EnvironmentId, RecipientId, Time,
-    address::Platform,
+    Channel, EnvironmentId, RecipientId,
+    caps::Tally,
+    consent::Preferences,
     recipient::{Kind, Profile},
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
 use sqlx::types::Json;
-use utoipa::ToSchema;
 
-use crate::{Connection, Error, Result, Scope, column};
-
-/// The newest devices that a person keeps; older ones are dropped.
-const MOST_DEVICES: i64 = 20;
+use crate::{Connection, Result, Scope, column, copy::Rows};
 
 /// What tells one recipient from all others.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,13 +25,41 @@ pub struct Recipient {
     pub id: RecipientId,
     pub identity: Identity,
     pub profile: Profile,
+    pub preferences: Preferences,
+    /// The number of their newest consent record; 0 if they have none.
+    pub consent: i32,
+    pub tally: Tally,
 }
 
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Device {
-    pub platform: Platform,
-    pub token: String,
-    pub registered_at: Time,
+impl Recipient {
+    /// One who is not stored, and has no id until [`insert_across_tenants`] gives them one.
+    pub fn new(identity: Identity) -> Self {
+        let (profile, preferences, tally) = Default::default();
+        Self { id: RecipientId(0), identity, profile, preferences, consent: 0, tally }
+    }
+
+    /// The tenant's own id for them, which a guest lacks.
+    pub fn known_as(&self) -> Option<&str> {
+        (self.identity.kind == Kind::Known).then_some(&self.identity.handle)
+    }
+
+    /// `device` is the token of their newest.
+    pub fn address<'a>(&'a self, channel: Channel, device: Option<&'a str>) -> Option<&'a str> {
+        match channel {
+            Channel::Email => self.profile.email.as_deref(),
+            Channel::Sms => self.profile.phone.as_deref(),
+            Channel::Push => device,
+            Channel::InApp => self.known_as(),
+        }
+    }
+
+    pub(crate) fn stated_preferences(&self) -> Option<&Preferences> {
+        Some(&self.preferences).filter(|said| **said != Preferences::default())
+    }
+
+    fn folded_name(&self) -> Option<String> {
+        self.profile.name.as_deref().map(str::to_lowercase)
+    }
 }
 
 /// Builds a [`Recipient`] from a row that has the table's columns under their own names.
@@ -56,6 +81,9 @@ macro_rules! recipient_from {
                 attributes: $row.attributes.0,
                 preferred_channels: $row.preferred_channels,
             },
+            preferences: $row.preferences.unwrap_or_default().0,
+            consent: $row.consent,
+            tally: domain::caps::Tally::from_bytes(&$row.tally.unwrap_or_default()),
         }
     };
 }
@@ -94,7 +122,8 @@ pub async fn read_across_tenants(
     Ok(sqlx::query!(
         r#"select id, environment_id, handle, kind, email, phone, name, locale, time_zone,
                   attributes as "attributes: Attributes",
-                  preferred_channels as "preferred_channels: Vec<Channel>"
+                  preferred_channels as "preferred_channels: Vec<Channel>",
+                  preferences as "preferences: Json<Preferences>", consent, tally
            from recipients where id = any($1)"#,
         ids as _,
     )
@@ -120,143 +149,115 @@ pub async fn try_lock_across_tenants(
     .await?)
 }
 
-#[derive(Serialize)]
-struct Row<'a> {
-    environment_id: i32,
-    handle: &'a str,
-    kind: Kind,
-    #[serde(flatten)]
-    profile: &'a Profile,
-}
-
-fn as_json<'a>(people: &[(&'a Identity, &'a Profile)]) -> Json<Vec<Row<'a>>> {
-    let row = |&(identity, profile): &(&'a Identity, _)| Row {
-        environment_id: identity.environment.0,
-        handle: &identity.handle,
-        kind: identity.kind,
-        profile,
-    };
-    Json(people.iter().map(row).collect())
-}
-
-/// Fails as contended if another transaction has meanwhile created one of them.
-pub async fn insert_across_tenants(
+/// Waits for each one's lock, and then reads them. Locks are taken in order of id.
+pub async fn lock(
     db: &mut Connection,
-    people: &[(&Identity, &Profile)],
-) -> Result<Vec<(Identity, RecipientId)>> {
-    if people.is_empty() {
+    scope: Scope,
+    ids: &[RecipientId],
+) -> Result<Vec<Recipient>> {
+    if ids.is_empty() {
         return Ok(Vec::new());
     }
-    let inserted = sqlx::query!(
-        "insert into recipients (environment_id, handle, kind, email, phone, name, locale,
-                                 time_zone, attributes, preferred_channels)
-         select environment_id, handle, kind, email, phone, name, locale,
-                time_zone, attributes, preferred_channels
-         from jsonb_populate_recordset(null::recipients, $1)
-         order by environment_id, handle, kind
-         on conflict do nothing
-         returning id, environment_id, handle, kind",
-        as_json(people) as _,
+    sqlx::query!(
+        "select from recipients where id = any($1) order by id for no key update",
+        ids as _
     )
-    .map(|row| {
-        let environment = row.environment_id.into();
-        (Identity { environment, handle: row.handle, kind: row.kind }, row.id.into())
-    })
-    .fetch_all(db)
+    .execute(&mut *db)
     .await?;
-    if inserted.len() < people.len() { Err(Error::Contended) } else { Ok(inserted) }
+    read(db, scope, ids).await
 }
 
-/// The rows must already be locked.
-pub async fn update_across_tenants(
+pub async fn read(
     db: &mut Connection,
-    people: &[(&Identity, &Profile)],
+    scope: Scope,
+    ids: &[RecipientId],
+) -> Result<Vec<Recipient>> {
+    let mut found = read_across_tenants(db, ids).await?;
+    found.retain(|recipient| recipient.identity.environment == scope.environment);
+    Ok(found)
+}
+
+/// Gives each an id. Fails as contended if another transaction has meanwhile created one of them.
+pub async fn insert_across_tenants(
+    db: &mut Connection,
+    people: &mut [&mut Recipient],
 ) -> Result<()> {
     if people.is_empty() {
         return Ok(());
     }
+    let ids = sqlx::query_scalar!(
+        r#"select nextval('recipients_id_seq') as "id!" from generate_series(1, $1::int)"#,
+        people.len() as i32,
+    )
+    .fetch_all(&mut *db)
+    .await?;
+    // One order for every writer, so that two cannot wait for each other's new keys.
+    people.sort_by(|one, other| one.identity.cmp(&other.identity));
+    let mut rows = Rows::new();
+    for (person, id) in people.iter_mut().zip(ids) {
+        person.id = id.into();
+        let Recipient { identity, profile, .. } = &**person;
+        let channels: Vec<_> = profile.preferred_channels.iter().map(|c| c.as_str()).collect();
+        rows.cell(id).cell(identity.environment.0).cell(identity.kind).cell(&identity.handle);
+        for text in [
+            &profile.email,
+            &profile.phone,
+            &profile.name,
+            &person.folded_name(),
+            &profile.locale,
+            &profile.time_zone,
+        ] {
+            rows.optional(text.as_ref());
+        }
+        rows.json(Some(&profile.attributes)).cell(format_args!("{{{}}}", channels.join(",")));
+        rows.json(person.stated_preferences()).cell(person.consent).end_row();
+    }
+    let table = "recipients (id, environment_id, kind, handle, email, phone, name, folded_name,
+                             locale, time_zone, attributes, preferred_channels, preferences, consent)";
+    rows.store(db, table).await
+}
+
+#[derive(Serialize)]
+struct Row<'a> {
+    id: i64,
+    #[serde(flatten)]
+    profile: &'a Profile,
+    folded_name: Option<String>,
+    preferences: Option<&'a Preferences>,
+    consent: i32,
+}
+
+/// They must have been read after this transaction locked them.
+pub async fn update_across_tenants(db: &mut Connection, people: &[&Recipient]) -> Result<()> {
+    if people.is_empty() {
+        return Ok(());
+    }
+    let rows = column(people, |person| Row {
+        id: person.id.0,
+        profile: &person.profile,
+        folded_name: person.folded_name(),
+        preferences: person.stated_preferences(),
+        consent: person.consent,
+    });
     sqlx::query!(
         "update recipients r
-         set email = p.email, phone = p.phone, name = p.name, locale = p.locale,
-             time_zone = p.time_zone, attributes = p.attributes,
-             preferred_channels = p.preferred_channels, updated_at = now()
+         set email = p.email, phone = p.phone, name = p.name, folded_name = p.folded_name,
+             locale = p.locale, time_zone = p.time_zone, attributes = p.attributes,
+             preferred_channels = p.preferred_channels, preferences = p.preferences,
+             consent = p.consent, updated_at = now()
          from jsonb_populate_recordset(null::recipients, $1) p
-         where r.environment_id = any(array[p.environment_id])
-           and r.handle = p.handle and r.kind = p.kind",
-        as_json(people) as _,
+         where r.id = any(array[p.id]) and r.kind::text <> 'erased'",
+        Json(rows) as _,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// The recipient that the tenant knows as `handle`.
-pub async fn find(db: &mut Connection, scope: Scope, handle: &str) -> Result<Option<Recipient>> {
-    let identity =
-        Identity { environment: scope.environment, handle: handle.to_owned(), kind: Kind::Known };
-    let ids: Vec<_> = ids_across_tenants(db, &[&identity]).await?.into_iter().flatten().collect();
-    Ok(read_across_tenants(db, &ids).await?.pop())
-}
-
-/// Newest first.
-pub async fn devices(db: &mut Connection, scope: Scope, id: RecipientId) -> Result<Vec<Device>> {
-    Ok(sqlx::query_as!(
-        Device,
-        r#"select platform as "platform: _", token, registered_at from devices
-           where environment_id = $1 and recipient_id = $2 order by registered_at desc"#,
-        scope.environment.0,
-        id.0,
-    )
-    .fetch_all(db)
-    .await?)
-}
-
-pub async fn add_device(
-    db: &mut Connection,
-    scope: Scope,
-    recipient: RecipientId,
-    device: &Device,
-) -> Result<()> {
-    sqlx::query!(
-        "insert into devices (environment_id, platform, token, recipient_id, registered_at)
-         values ($1, $2, $3, $4, $5)
-         on conflict (environment_id, platform, token)
-         do update set recipient_id = $4, registered_at = $5",
-        scope.environment.0,
-        device.platform.as_str(),
-        device.token,
-        recipient.0,
-        device.registered_at,
-    )
-    .execute(&mut *db)
-    .await?;
-    sqlx::query!(
-        "delete from devices where ctid = any(array(
-             select ctid from devices where recipient_id = $1
-             order by registered_at desc offset $2))",
-        recipient.0,
-        MOST_DEVICES,
-    )
-    .execute(db)
-    .await?;
-    Ok(())
-}
-
-/// Everyone whose id, email address or phone number is `text`, up to a hundred.
-pub async fn search(
-    db: &mut Connection,
-    scope: Scope,
-    text: &str,
-    phone: Option<&str>,
-) -> Result<Vec<RecipientId>> {
-    Ok(sqlx::query_scalar!(
-        r#"select id as "id!: RecipientId" from recipients where environment_id = $1 and handle = $2
-           union (select id from recipients where environment_id = $1 and lower(email) = lower($2) limit 100)
-           union (select id from recipients where environment_id = $1 and phone = $3 limit 100)"#,
-        scope.environment.0,
-        text,
-        phone,
-    )
-    .fetch_all(db)
-    .await?)
+/// The recipient that the tenant knows as `handle`, or else the guest whose address it is.
+pub async fn find(db: &mut Connection, scope: Scope, handle: &str) -> Result<Option<RecipientId>> {
+    let identity = |kind, handle| Identity { environment: scope.environment, handle, kind };
+    let known = identity(Kind::Known, handle.to_owned());
+    let guest = identity(Kind::Guest, handle.to_lowercase());
+    Ok(ids_across_tenants(db, &[&known, &guest]).await?.into_iter().flatten().next())
 }

@@ -16,6 +16,9 @@ pub struct Capture {
     pub recipient: String,
     /// The address that it would have gone to.
     pub to: String,
+    /// What an optional email has in its `List-Unsubscribe` header.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unsubscribe_url: Option<String>,
     #[serde(flatten)]
     pub message: Message,
 }
@@ -26,9 +29,10 @@ pub async fn insert_across_tenants(db: &mut Connection, captures: &[&Capture]) -
     }
     sqlx::query!(
         "insert into sandbox_messages
-             (environment_id, delivery_id, captured_at, channel, recipient, address, message)
+             (environment_id, delivery_id, captured_at, channel, recipient, address, message,
+              unsubscribe_url)
          select * from unnest($1::int[], $2::uuid[], $3::timestamptz[], $4::channel[], $5::text[],
-                              $6::text[], $7::jsonb[])
+                              $6::text[], $7::jsonb[], $8::text[])
          on conflict do nothing",
         column(captures, |capture| capture.environment) as _,
         column(captures, |capture| capture.delivery) as _,
@@ -37,6 +41,7 @@ pub async fn insert_across_tenants(db: &mut Connection, captures: &[&Capture]) -
         column(captures, |capture| capture.recipient.as_str()) as _,
         column(captures, |capture| capture.to.as_str()) as _,
         column(captures, |capture| Json(&capture.message)) as _,
+        column(captures, |capture| capture.unsubscribe_url.as_deref()) as _,
     )
     .execute(db)
     .await?;
@@ -58,7 +63,8 @@ pub async fn list(
     paging: Paging<DeliveryId>,
 ) -> Result<Page<Capture>> {
     let captures = sqlx::query!(
-        r#"select delivery_id, captured_at, recipient, address, message as "message: Json<Message>"
+        r#"select delivery_id, captured_at, recipient, address, unsubscribe_url,
+                  message as "message: Json<Message>"
            from sandbox_messages
            where environment_id = $1
              and delivery_id < coalesce($2, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid)
@@ -79,6 +85,7 @@ pub async fn list(
         captured_at: row.captured_at,
         recipient: row.recipient,
         to: row.address,
+        unsubscribe_url: row.unsubscribe_url,
         message: row.message.0,
     })
     .fetch_all(db)

@@ -2,8 +2,8 @@
 //! and the rollups in step with the delivery.
 
 use domain::{
-    AccountId, DeliveryId, EnvironmentId, Lane, Money, NotificationId, Priority, Reason, Status,
-    Time, outcome::Outcome,
+    AccountId, DeliveryId, EnvironmentId, Lane, Money, Priority, Reason, RecipientId, Status, Time,
+    first_id_at, outcome::Outcome, time::DAY,
 };
 
 use crate::{Connection, Result, Scope, claim::Lease, column};
@@ -104,25 +104,27 @@ pub async fn apply(db: &mut Connection, changes: &[Transition<'_>]) -> Result<Ve
 }
 
 /// Turns leases into attempts. Returns those that were still open, by delivery and time of
-/// authorization.
+/// authorization, each with whether its recipient has been erased meanwhile.
 pub async fn close_leases(
     db: &mut Connection,
     endings: &[&Ending],
-) -> Result<Vec<(DeliveryId, Time)>> {
+) -> Result<Vec<((DeliveryId, Time), bool)>> {
     Ok(sqlx::query!(
-        "with closed as (
+        r#"with closed as (
              delete from leases l
              using unnest($1::uuid[], $2::timestamptz[], $3::timestamptz[], $4::text[], $5::text[],
                           $6::text[], $7::bigint[])
                  e(delivery_id, authorized_at, finished_at, outcome, provider_ref, detail, cost)
              where l.delivery_id = any(array[e.delivery_id])
                and l.authorized_at = e.authorized_at
-             returning e.*, l.environment_id, l.account_id, l.number, l.address
+             returning e.delivery_id, e.authorized_at, e.finished_at, e.outcome, e.provider_ref,
+                 case when l.address <> '' then e.detail end, e.cost,
+                 l.environment_id, l.account_id, l.number, l.consent, l.address
          )
          insert into attempts (delivery_id, authorized_at, finished_at, outcome, provider_ref,
-                               detail, cost, environment_id, account_id, number, address)
+                               detail, cost, environment_id, account_id, number, consent, address)
          select * from closed
-         returning delivery_id, authorized_at",
+         returning delivery_id, authorized_at, address = '' as "erased!""#,
         column(endings, |ending| ending.lease.delivery) as _,
         column(endings, |ending| ending.lease.authorized_at) as _,
         column(endings, |ending| ending.finished_at) as _,
@@ -131,7 +133,7 @@ pub async fn close_leases(
         column(endings, |ending| ending.detail.as_deref()) as _,
         column(endings, |ending| ending.cost) as _,
     )
-    .map(|row| (row.delivery_id.into(), row.authorized_at))
+    .map(|row| ((row.delivery_id.into(), row.authorized_at), row.erased))
     .fetch_all(db)
     .await?)
 }
@@ -174,7 +176,7 @@ pub async fn lapsed_leases(db: &mut Connection, most: i64) -> Result<Vec<Lease>>
     Ok(sqlx::query_as!(
         Lease,
         r#"select delivery_id as delivery, environment_id as environment, authorized_at,
-                  account_id as "account: AccountId", number, spent_attempts, address
+                  account_id as "account: AccountId", number, consent, spent_attempts, address
            from leases where lapses_at < now() limit $1"#,
         most,
     )
@@ -198,11 +200,12 @@ pub async fn take_expired(
     .await?)
 }
 
-/// Takes a notification's deliveries out of the waiting table. Those in flight are not in it.
+/// Takes these deliveries out of the waiting table, and says which were in it. Those in flight
+/// are not.
 pub async fn take_waiting(
     db: &mut Connection,
     scope: Scope,
-    notification: NotificationId,
+    deliveries: &[DeliveryId],
 ) -> Result<Vec<DeliveryId>> {
     Ok(sqlx::query_scalar!(
         r#"delete from waiting where ctid = any(array(
@@ -210,11 +213,28 @@ pub async fn take_waiting(
                        where (w.channel, w.priority, w.environment_id, w.due_at, w.delivery_id)
                            = (d.channel, d.priority, d.environment_id, d.due_at, d.id))
                from deliveries d
-               where d.environment_id = $1 and d.id between $2 and $3 and d.status = 'queued'))
+               where d.environment_id = $1 and d.id = any($2) and d.status = 'queued'))
            returning delivery_id as "id: DeliveryId""#,
         scope.environment.0,
-        notification.0,
-        notification.delivery(u16::MAX).0,
+        deliveries as _,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+/// A person's deliveries that wait for their quiet hours to end.
+pub async fn deferred(
+    db: &mut Connection,
+    scope: Scope,
+    person: RecipientId,
+) -> Result<Vec<DeliveryId>> {
+    Ok(sqlx::query_scalar!(
+        r#"select id as "id: DeliveryId" from deliveries
+           where recipient_id = $2 and (far_ahead or id > $3)
+             and (environment_id = $1 and status = 'queued' and reason = 'quiet_hours') is true"#,
+        scope.environment.0,
+        person.0,
+        first_id_at(Time::now() - 3 * DAY),
     )
     .fetch_all(db)
     .await?)

@@ -1,6 +1,13 @@
 //! Tenants, their environments, and the revisions that tell caches when to reload.
 
-use domain::{EnvironmentId, Mode, TenantId};
+use domain::{
+    EnvironmentId, Mode, Span, TenantId,
+    address::Region,
+    caps::{Caps, FrequencyCap},
+    tenant::Colour,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{Connection, Result, Scope};
@@ -14,22 +21,39 @@ pub struct Limits {
     pub backlog: i64,
 }
 
-#[derive(Debug)]
-pub struct Environment {
-    pub id: EnvironmentId,
-    pub tenant: TenantId,
-    pub mode: Mode,
-    pub revision: i64,
-    pub rate_limit: i32,
-    pub backlog_limit: i64,
-    pub duplicate_window_seconds: i32,
-    pub urgent_duplicate_window_seconds: i32,
+/// What a tenant sets for both its environments.
+#[derive(Debug, Clone, PartialEq, Serialize, ToSchema)]
+pub struct Settings {
+    /// Recipients see it in the preference center.
+    pub name: String,
+    pub colour: Colour,
+    /// Where phone numbers without a country code are.
+    pub region: Option<Region>,
+    /// For recipients who have none of their own.
+    pub time_zone: String,
+    /// The most notifications for one person in a window. Priority 1 does not count.
+    pub frequency_cap: Option<FrequencyCap>,
+    /// The most promotional notifications for one person in one of their days.
+    pub promotional_daily_cap: Option<i32>,
+    /// How long an identical request without a key counts as a duplicate.
+    pub duplicate_window: Span,
+    /// The same at priority 1.
+    pub urgent_duplicate_window: Span,
 }
 
-impl Environment {
-    pub fn scope(&self) -> Scope {
-        Scope { tenant: self.tenant, environment: self.id, mode: self.mode }
+impl Settings {
+    pub fn caps(&self) -> Caps {
+        Caps { frequency: self.frequency_cap, promotional_per_day: self.promotional_daily_cap }
     }
+}
+
+#[derive(Debug)]
+pub struct Environment {
+    pub scope: Scope,
+    pub revision: i64,
+    pub limits: Limits,
+    pub settings: Settings,
+    pub logo_hash: Option<String>,
 }
 
 pub struct Installation {
@@ -99,24 +123,47 @@ pub async fn set_limits(
     .await?)
 }
 
-pub async fn set_duplicate_windows(
-    db: &mut Connection,
-    scope: Scope,
-    seconds: Option<i32>,
-    urgent_seconds: Option<i32>,
-) -> Result<()> {
+/// Makes changes to a tenant's settings and categories take turns.
+pub async fn lock(db: &mut Connection, scope: Scope) -> Result<()> {
+    sqlx::query!("select from tenants where id = $1 for no key update", scope.tenant.0)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Settings) -> Result<()> {
     sqlx::query!(
-        "update tenants set
-             duplicate_window_seconds = coalesce($2, duplicate_window_seconds),
-             urgent_duplicate_window_seconds = coalesce($3, urgent_duplicate_window_seconds)
+        "update tenants set name = $2, colour = $3, region = $4, time_zone = $5, cap_count = $6,
+             cap_window_seconds = $7, promotional_daily_cap = $8, duplicate_window_seconds = $9,
+             urgent_duplicate_window_seconds = $10
          where id = $1",
         scope.tenant.0,
-        seconds,
-        urgent_seconds,
+        settings.name,
+        settings.colour.to_string(),
+        settings.region.map(|region| region.to_string()),
+        settings.time_zone,
+        settings.frequency_cap.map(|cap| cap.count),
+        settings.frequency_cap.map(|cap| cap.window.seconds()),
+        settings.promotional_daily_cap,
+        settings.duplicate_window.seconds(),
+        settings.urgent_duplicate_window.seconds(),
     )
     .execute(db)
     .await?;
     Ok(())
+}
+
+pub async fn save_logo(db: &mut Connection, scope: Scope, logo: Option<&[u8]>) -> Result<()> {
+    sqlx::query!("update tenants set logo = $2 where id = $1", scope.tenant.0, logo)
+        .execute(db)
+        .await?;
+    Ok(())
+}
+
+/// A logo is public.
+pub async fn logo_across_tenants(db: &mut Connection, tenant: TenantId) -> Result<Option<Vec<u8>>> {
+    let logo = sqlx::query_scalar!("select logo from tenants where id = $1", tenant.0);
+    Ok(logo.fetch_optional(db).await?.flatten())
 }
 
 /// Call last in any transaction that changes what processes cache about a tenant.
@@ -145,14 +192,32 @@ pub async fn environments_across_tenants(
     db: &mut Connection,
     ids: &[EnvironmentId],
 ) -> Result<Vec<Environment>> {
-    Ok(sqlx::query_as!(
-        Environment,
-        "select e.id, e.tenant_id as tenant, e.mode, e.revision, t.rate_limit, t.backlog_limit,
-                t.duplicate_window_seconds, t.urgent_duplicate_window_seconds
+    Ok(sqlx::query!(
+        "select e.id, e.tenant_id, e.mode, e.revision, t.rate_limit, t.backlog_limit, t.name,
+                t.colour, t.logo_hash, t.region, t.time_zone, t.cap_count, t.cap_window_seconds,
+                t.promotional_daily_cap, t.duplicate_window_seconds,
+                t.urgent_duplicate_window_seconds
          from environments e join tenants t on t.id = e.tenant_id
          where e.id = any($1)",
         ids as _,
     )
+    .map(|row| Environment {
+        scope: Scope { tenant: row.tenant_id.into(), environment: row.id.into(), mode: row.mode },
+        revision: row.revision,
+        limits: Limits { rate: row.rate_limit, backlog: row.backlog_limit },
+        logo_hash: row.logo_hash,
+        settings: Settings {
+            name: row.name,
+            colour: row.colour.and_then(|text| text.parse().ok()).unwrap_or_default(),
+            region: row.region.and_then(|text| text.parse().ok()),
+            time_zone: row.time_zone,
+            frequency_cap: (row.cap_count.zip(row.cap_window_seconds.map(Span::from_seconds)))
+                .map(|(count, window)| FrequencyCap { count, window }),
+            promotional_daily_cap: row.promotional_daily_cap,
+            duplicate_window: Span::from_seconds(row.duplicate_window_seconds),
+            urgent_duplicate_window: Span::from_seconds(row.urgent_duplicate_window_seconds),
+        },
+    })
     .fetch_all(db)
     .await?)
 }

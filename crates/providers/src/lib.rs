@@ -53,6 +53,18 @@ pub struct Outgoing<'a> {
     pub name: Option<&'a str>,
     pub message: &'a Message,
     pub expires_at: Time,
+    /// For an email that its recipient may opt out of.
+    pub unsubscribe_url: Option<&'a str>,
+}
+
+impl Outgoing<'_> {
+    /// RFC 8058's one-click unsubscribe.
+    fn email_headers(&self) -> impl Iterator<Item = (&'static str, String)> {
+        self.unsubscribe_url.into_iter().flat_map(|url| {
+            let one_click = "List-Unsubscribe=One-Click".to_owned();
+            [("List-Unsubscribe", format!("<{url}>")), ("List-Unsubscribe-Post", one_click)]
+        })
+    }
 }
 
 /// What a provider made of one call.

@@ -1,6 +1,6 @@
 //! SendGrid's v3 Mail Send API.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use domain::{Channel, DeliveryId, Invalid, Message, Time, outcome::Outcome};
 use lettre::message::Mailbox;
@@ -47,6 +47,8 @@ struct Mail<'a> {
     from: Address<'a>,
     subject: String,
     content: Vec<Part<'a>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<&'static str, String>,
 }
 
 #[derive(Serialize)]
@@ -107,6 +109,7 @@ impl Provider for SendGrid {
                 from: Address { email: self.from.email.as_ref(), name: self.from.name.as_deref() },
                 subject: email.subject_line(),
                 content: content.collect(),
+                headers: outgoing.email_headers().collect(),
             };
             let request = self.client.post(self.url.clone()).bearer_auth(&self.api_key);
             http::call(request.json(&mail)).await.map_or_else(|report| report, read_reply)

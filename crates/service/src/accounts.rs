@@ -171,7 +171,8 @@ impl Service {
         let account = account.ok_or(Error::NotFound("provider"))?;
         let text = "This is a test from Tidings. Your provider account works.".to_owned();
         let (address, message) = if account.channel == Channel::Sms {
-            let address = to.parse::<Phone>().map(|phone| phone.to_string());
+            let address =
+                Phone::parse(to, caller.setup.settings.region).map(|phone| phone.to_string());
             (address, Message::Sms(SmsContent { text }))
         } else {
             let subject = "A test from Tidings".to_owned();
@@ -190,6 +191,7 @@ impl Service {
             name: None,
             message: &message,
             expires_at: Time::now() + HOUR,
+            unsubscribe_url: None,
         };
         Ok(provider.send(outgoing).await)
     }

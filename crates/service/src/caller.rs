@@ -18,21 +18,32 @@ pub struct Caller {
 #[derive(Clone)]
 enum Actor {
     Key(Arc<Grant>),
-    Member { user: UserId, email: String, role: Role },
+    Member {
+        user: UserId,
+        email: String,
+        role: Role,
+    },
+    /// The service itself, to answer a recipient.
+    Itself,
 }
 
 impl Caller {
+    pub(crate) fn itself(setup: Arc<Setup>) -> Self {
+        Self { setup, request: domain::new_id(), actor: Actor::Itself }
+    }
+
     pub fn may(&self, permission: Permission) -> bool {
         match &self.actor {
             Actor::Key(key) => key.scopes.contains(&permission),
             Actor::Member { role, .. } => role.permissions().contains(&permission),
+            Actor::Itself => permission == Permission::Send,
         }
     }
 
     pub fn allowed_to(&self, permission: Permission) -> Result<Scope> {
         match &self.actor {
             _ if self.may(permission) => Ok(self.setup.scope),
-            Actor::Key(_) => Err(Error::Forbidden(format!(
+            Actor::Key(_) | Actor::Itself => Err(Error::Forbidden(format!(
                 "This key lacks the scope \"{permission}\". Use one that has it."
             ))),
             Actor::Member { role, .. } => Err(beyond(*role)),
@@ -42,7 +53,7 @@ impl Caller {
     /// A key reads what it may change. A member reads everything.
     pub(crate) fn allowed_to_see(&self, permission: Permission) -> Result<Scope> {
         match self.actor {
-            Actor::Key(_) => self.allowed_to(permission),
+            Actor::Key(_) | Actor::Itself => self.allowed_to(permission),
             Actor::Member { .. } => Ok(self.setup.scope),
         }
     }
@@ -59,7 +70,9 @@ impl Caller {
     pub(crate) fn as_member(&self) -> Result<(Scope, UserId, Role)> {
         match self.actor {
             Actor::Member { user, role, .. } => Ok((self.setup.scope, user, role)),
-            Actor::Key(_) => Err(Error::Forbidden("Sign in to the dashboard for this.".to_owned())),
+            Actor::Key(_) | Actor::Itself => {
+                Err(Error::Forbidden("Sign in to the dashboard for this.".to_owned()))
+            }
         }
     }
 
@@ -67,6 +80,7 @@ impl Caller {
         match &self.actor {
             Actor::Key(key) => format!("API key “{}”", key.name),
             Actor::Member { email, .. } => email.clone(),
+            Actor::Itself => "Tidings".to_owned(),
         }
     }
 

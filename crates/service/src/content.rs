@@ -3,16 +3,30 @@
 use domain::{DeliveryId, Message, Permission};
 pub use ledger::sandbox::{Capture, Filter as SandboxFilter};
 
-use crate::{Caller, Error, Page, Paging, Result, Service, dispatch::Source};
+use crate::{
+    Caller, Error, Page, Paging, Result, Service,
+    directory::Setup,
+    dispatch::{Order, Source},
+    recipients::unless_erased,
+};
 
 pub enum Shown {
-    /// As it was, or will be, handed over.
+    /// As it was, or will be, handed over. Outside the sandbox, its links to the preference center are dummies.
     Exact(Message),
     /// From its template version and data, but with what is known of the recipient now.
     RenderedAgain(Message),
     /// Its category is sensitive.
     Withheld,
     Unavailable(String),
+}
+
+impl Shown {
+    pub fn message(self) -> Option<Message> {
+        match self {
+            Self::Exact(message) | Self::RenderedAgain(message) => Some(message),
+            Self::Withheld | Self::Unavailable(_) => None,
+        }
+    }
 }
 
 impl Service {
@@ -27,34 +41,44 @@ impl Service {
     }
 
     pub async fn content(&self, caller: &Caller, id: DeliveryId) -> Result<Shown> {
-        let scope = caller.allowed_to(Permission::Log)?;
+        caller.allowed_to(Permission::Log)?;
+        self.read_content(&caller.setup, id).await
+    }
+
+    pub(crate) async fn read_content(&self, setup: &Setup, id: DeliveryId) -> Result<Shown> {
+        let (scope, mut db) = (setup.scope, self.db.connection().await?);
         let only = SandboxFilter { delivery: Some(id), ..SandboxFilter::default() };
-        if let Some(capture) = self.sandbox(caller, &only, Paging::first(1)).await?.data.pop() {
+        if let Some(capture) =
+            ledger::sandbox::list(&mut db, scope, &only, Paging::first(1)).await?.data.pop()
+        {
             return Ok(Shown::Exact(capture.message));
         }
-        let mut db = self.db.connection().await?;
-        let delivery = crate::history::read_delivery(&mut db, &caller.setup, id).await?;
-        if caller.setup.category(&delivery.category).is_none_or(|category| category.sensitive) {
-            return Ok(Shown::Withheld);
-        }
-        let missing = || Error::NotFound("delivery");
-        let material = ledger::history::material(&mut db, scope, id).await?.ok_or_else(missing)?;
-        let recipient =
-            ledger::recipients::read_across_tenants(&mut db, &[material.recipient]).await?;
+        let delivery = crate::history::read_delivery(&mut db, setup, id).await?;
+        let material = ledger::history::material(&mut db, scope, id).await?;
+        let material = material.ok_or(Error::NotFound("delivery"))?;
+        let category =
+            setup.category(&delivery.category).filter(|c| !c.sensitive && !material.sensitive);
+        let Some(category) = category else { return Ok(Shown::Withheld) };
+        let found = ledger::recipients::read(&mut db, scope, &[material.recipient]).await?;
         drop(db);
-        let source = Source::new(material.source, delivery.channel);
-        let recipient = recipient.first().ok_or_else(missing)?;
-        Ok(
-            match self
-                .render(scope, &source, delivery.channel, recipient, material.own_data)
-                .await?
-            {
-                Ok(message) if delivery.template.is_some() => {
-                    Shown::RenderedAgain(message.into_owned())
-                }
-                Ok(message) => Shown::Exact(message.into_owned()),
-                Err(why) => Shown::Unavailable(why),
-            },
-        )
+        let Ok(recipient) = unless_erased(found) else {
+            return Ok(Shown::Unavailable("The recipient was erased.".to_owned()));
+        };
+        let (source, channel) = (Source::new(material.source, delivery.channel), delivery.channel);
+        let order = Order {
+            setup,
+            source: &source,
+            channel,
+            category,
+            recipient: &recipient,
+            own_data: material.own_data,
+        };
+        Ok(match self.render(order, &self.dummy_links()).await? {
+            Ok(message) if delivery.template.is_some() => {
+                Shown::RenderedAgain(message.into_owned())
+            }
+            Ok(message) => Shown::Exact(message.into_owned()),
+            Err(why) => Shown::Unavailable(why),
+        })
     }
 }

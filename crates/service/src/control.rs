@@ -28,12 +28,10 @@ pub struct Retried {
 impl Service {
     pub async fn cancel(&self, caller: &Caller, id: NotificationId) -> Result<Cancellation> {
         let scope = caller.allowed_to(Permission::Send)?;
-        // A delivery's id has the same shape, and must not pass for its notification's.
-        if id.delivery(0).notification() != id {
-            return Err(Error::NotFound("notification"));
-        }
+        let all = self.read_notification(&caller.setup, id).await?.deliveries;
+        let all: Vec<_> = all.iter().map(|delivery| delivery.id).collect();
         let mut tx = self.db.begin().await?;
-        let stopped = settle::take_waiting(&mut tx, scope, id).await?;
+        let stopped = settle::take_waiting(&mut tx, scope, &all).await?;
         let (now, reason) = (Time::now(), Some(Reason::CancelledByRequest));
         let cancel =
             |&id| Transition::from_queued((scope.environment, id), now, Status::Cancelled, reason);

@@ -101,7 +101,11 @@ impl Delivery {
         let reason = match setup.outlet(row.channel) {
             _ if !queued || row.due_at > Time::now() => row.reason,
             None => Some(Reason::NoProvider),
-            Some(_) if row.reason.is_some_and(|reason| reason != Reason::Scheduled) => row.reason,
+            Some(_)
+                if !matches!(row.reason, None | Some(Reason::Scheduled | Reason::QuietHours)) =>
+            {
+                row.reason
+            }
             Some(outlet) => (outlet.quota != Quota::default()).then_some(Reason::Quota),
         };
         Self {
@@ -181,11 +185,16 @@ impl Service {
     }
 
     pub async fn delivery(&self, caller: &Caller, id: DeliveryId) -> Result<DeliveryStory> {
-        let scope = caller.allowed_to(Permission::Log)?;
+        caller.allowed_to(Permission::Log)?;
+        self.read_story(&caller.setup, id).await
+    }
+
+    pub(crate) async fn read_story(&self, setup: &Setup, id: DeliveryId) -> Result<DeliveryStory> {
+        let scope = setup.scope;
         // One snapshot, so that the status, the attempts and the timeline agree.
         let db = &mut *self.db.begin_snapshot().await?;
-        let delivery = read_delivery(db, &caller.setup, id).await?;
-        let notification = Notification::read(db, &caller.setup, id.notification()).await?;
+        let delivery = read_delivery(db, setup, id).await?;
+        let notification = Notification::read(db, setup, id.notification()).await?;
         let attempts = history::attempts(db, scope, id).await?;
         let events = history::events(db, scope, id).await?;
         let timeline = timeline(&notification, &attempts, events);

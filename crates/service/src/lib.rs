@@ -3,18 +3,27 @@
 pub mod accounts;
 mod batcher;
 mod caller;
+pub mod categories;
+pub mod center;
+pub mod consent;
 pub mod content;
 pub mod control;
 mod directory;
 mod dispatch;
+mod download;
+mod erasure;
 mod error;
+mod export;
 pub mod history;
+pub mod imports;
 pub mod intake;
 pub mod keys;
 pub mod log;
 pub mod people;
 pub mod recipients;
 pub mod refusals;
+pub mod settings;
+pub mod suppressions;
 pub mod templates;
 pub mod tenants;
 mod upkeep;
@@ -23,6 +32,7 @@ mod vault;
 use std::{sync::Arc, time::Duration};
 
 pub use caller::Caller;
+pub use download::Download;
 pub use error::{Error, Result, StartError};
 use lanes::Lanes;
 use ledger::Db;
@@ -68,6 +78,7 @@ pub struct Service {
     dispatch: dispatch::Dispatch,
     tracer: refusals::Tracer,
     key_uses: keys::Uses,
+    uploads: imports::Uploads,
     /// Work that a shutdown must see through: calls under way, and what is still to be written.
     unfinished: TaskTracker,
 }
@@ -102,6 +113,7 @@ impl Service {
             dispatch: dispatch::Dispatch::start(&db, &lanes),
             tracer: refusals::Tracer::start(&db),
             key_uses: keys::Uses::default(),
+            uploads: imports::Uploads::default(),
             unfinished: TaskTracker::new(),
             config,
             db,

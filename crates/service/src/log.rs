@@ -7,11 +7,12 @@ use domain::{
 use ledger::{
     Connection, Scope,
     log::{self, Search},
+    search,
 };
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::{Caller, Page, Paging, Result, Service, history::Delivery};
+use crate::{Caller, Page, Paging, Result, Service, directory::Setup, history::Delivery};
 
 #[derive(Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -53,10 +54,10 @@ impl Service {
                 );
             }
             (Some(text), None) => {
-                Some(Search { people: people(db, scope, text).await?, range: None })
+                Some(Search { people: people(db, setup, text).await?, range: None })
             }
             (None, Some(text)) => Some(Search {
-                people: people(db, scope, text).await?,
+                people: people(db, setup, text).await?,
                 range: named(db, scope, text).await?,
             }),
         };
@@ -74,9 +75,16 @@ impl Service {
     }
 }
 
-async fn people(db: &mut Connection, scope: Scope, text: &str) -> Result<Vec<domain::RecipientId>> {
-    let phone = text.parse::<Phone>().ok();
-    Ok(ledger::recipients::search(db, scope, text, phone.as_ref().map(Phone::as_str)).await?)
+async fn people(
+    db: &mut Connection,
+    setup: &Setup,
+    text: &str,
+) -> Result<Vec<domain::RecipientId>> {
+    let phone = Phone::parse_loosely(text, setup.settings.region).ok();
+    let phone = phone.as_ref().map(Phone::as_str);
+    let mut people = search::holders(db, setup.scope, Some(text), phone, Some(100)).await?;
+    people.extend(search::named(db, setup.scope, text).await?);
+    Ok(people)
 }
 
 /// The lowest and highest of the deliveries that an id or a key names.

@@ -1,24 +1,37 @@
-//! Saving and reading recipients and their devices.
+//! Saving, reading and finding recipients, and their devices.
+
+use std::collections::HashMap;
 
 use domain::{
-    Invalid, Permission, Time,
-    address::Platform,
-    recipient::{Person, Profile},
+    Invalid, Permission, RecipientId, Time,
+    address::{Phone, Platform},
+    recipient::{Kind, Person, Profile},
 };
-pub use ledger::recipients::Device;
+pub use ledger::devices::Device;
+use ledger::{Connection, Scope, devices, recipients, search};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Caller, Error, Result, Service};
+use crate::{Caller, Error, Page, Paging, Result, Service};
 
 const LONGEST_TOKEN: usize = 1024;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Recipient {
+    /// For a guest, its addresses.
     pub id: String,
+    pub guest: bool,
     #[serde(flatten)]
     pub profile: Profile,
-    pub devices: Vec<Device>,
+    /// Left out of lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub devices: Option<Vec<Device>>,
+}
+
+impl From<recipients::Recipient> for Recipient {
+    fn from(recipients::Recipient { identity, profile, .. }: recipients::Recipient) -> Self {
+        Self { guest: identity.kind == Kind::Guest, id: identity.handle, profile, devices: None }
+    }
 }
 
 #[derive(Debug, Deserialize, ToSchema)]
@@ -26,6 +39,28 @@ pub struct Recipient {
 pub struct NewDevice {
     pub platform: Platform,
     pub token: String,
+}
+
+pub(crate) async fn id_of(db: &mut Connection, scope: Scope, handle: &str) -> Result<RecipientId> {
+    recipients::find(db, scope, handle).await?.ok_or(Error::NotFound("recipient"))
+}
+
+pub(crate) async fn find(
+    db: &mut Connection,
+    scope: Scope,
+    handle: &str,
+) -> Result<recipients::Recipient> {
+    let id = id_of(db, scope, handle).await?;
+    unless_erased(recipients::read(db, scope, &[id]).await?)
+}
+
+pub(crate) fn unless_erased(
+    mut found: Vec<recipients::Recipient>,
+) -> Result<recipients::Recipient> {
+    found
+        .pop()
+        .filter(|person| person.identity.kind != Kind::Erased)
+        .ok_or(Error::NotFound("recipient"))
 }
 
 impl Service {
@@ -45,19 +80,47 @@ impl Service {
                 Invalid::new("id", "This differs from the id in the path. Leave it out.").into()
             );
         }
-        let person = Person { id: Some(id.to_owned()), ..person };
-        person.validate()?;
+        let mut person = Person { id: Some(id.to_owned()), ..person };
+        person.normalise(caller.setup.settings.region)?;
         self.intake.save_person(scope, person).await?;
         self.recipient(caller, id).await
     }
 
     pub async fn recipient(&self, caller: &Caller, id: &str) -> Result<Recipient> {
-        let scope = caller.allowed_to(Permission::Recipients)?;
+        let scope = caller.allowed_to_see(Permission::Recipients)?;
         let db = &mut *self.db.connection().await?;
-        let found =
-            ledger::recipients::find(db, scope, id).await?.ok_or(Error::NotFound("recipient"))?;
-        let devices = ledger::recipients::devices(db, scope, found.id).await?;
-        Ok(Recipient { id: found.identity.handle, profile: found.profile, devices })
+        let found = find(db, scope, id).await?;
+        Ok(Recipient { devices: Some(devices::list(db, scope, found.id).await?), ..found.into() })
+    }
+
+    /// In order of id, without guests. A search has one page, and finds guests too.
+    pub async fn recipients(
+        &self,
+        caller: &Caller,
+        text: Option<&str>,
+        paging: Paging<String>,
+    ) -> Result<Page<Recipient>> {
+        let scope = caller.allowed_to_see(Permission::Recipients)?;
+        let (db, most) = (&mut *self.db.connection().await?, paging.limit as i64 + 1);
+        let ids = match text.map(str::trim) {
+            None => {
+                search::list(db, scope, paging.after.as_deref().unwrap_or_default(), most).await?
+            }
+            Some(text) => {
+                let whole = Phone::parse_loosely(text, caller.setup.settings.region).ok();
+                let start = text.starts_with('+').then(|| text.replace([' ', '-', '(', ')'], ""));
+                let phone = whole.map(|phone| phone.to_string()).or(start);
+                search::starting_with(db, scope, text, phone.as_deref(), most).await?
+            }
+        };
+        let found = recipients::read(db, scope, &ids).await?;
+        let mut found: HashMap<_, _> =
+            found.into_iter().map(|person| (person.id, person)).collect();
+        let mut data: Vec<Recipient> =
+            ids.iter().filter_map(|id| found.remove(id)).map(Into::into).collect();
+        let has_more = text.is_none() && data.len() > paging.limit;
+        data.truncate(paging.limit);
+        Ok(Page { next: data.last().filter(|_| has_more).map(|last| last.id.clone()), data })
     }
 
     pub async fn add_device(&self, caller: &Caller, id: &str, new: NewDevice) -> Result<Device> {
@@ -70,9 +133,15 @@ impl Service {
         let device =
             Device { platform: new.platform, token: new.token, registered_at: Time::now() };
         let db = &mut *self.db.connection().await?;
-        let found =
-            ledger::recipients::find(db, scope, id).await?.ok_or(Error::NotFound("recipient"))?;
-        ledger::recipients::add_device(db, scope, found.id, &device).await?;
+        let id = id_of(db, scope, id).await?;
+        devices::add(db, scope, id, &device).await?;
         Ok(device)
+    }
+
+    pub async fn remove_device(&self, caller: &Caller, id: &str, token: &str) -> Result<()> {
+        let scope = caller.allowed_to(Permission::Recipients)?;
+        let db = &mut *self.db.connection().await?;
+        let id = id_of(db, scope, id).await?;
+        devices::remove(db, scope, id, token).await?.then_some(()).ok_or(Error::NotFound("device"))
     }
 }

@@ -78,6 +78,7 @@ struct Names<'a> {
     id: Option<&'a RawValue>,
     email: Option<&'a RawValue>,
     phone: Option<&'a RawValue>,
+    dry_run: Option<&'a RawValue>,
 }
 
 fn storable(text: &str) -> String {
@@ -104,6 +105,9 @@ impl Service {
             return;
         }
         let names: Names = serde_json::from_slice(refused.json).unwrap_or_default();
+        if names.dry_run.is_some_and(|flag| flag.get() == "true") {
+            return;
+        }
         let recipients = names.to.map(recipients_of).unwrap_or_default();
         self.tracer.spend(environment, recipients.len().saturating_sub(1));
         let bytes = 512 + recipients.iter().map(|name| name.len() + 32).sum::<usize>();

@@ -1,17 +1,14 @@
-//! Making tenants, the operator's limits on them, and their own settings.
+//! Making tenants, and the operator's limits on them.
 
 use domain::{
-    Category, Invalid, Mode, Permission, Role, Span, TenantId, address::Email, input::check_name,
-    new_id, time::DAY,
+    Category, Invalid, Mode, Permission, Role, TenantId, address::Email, input::check_name, new_id,
 };
 pub use ledger::tenants::{Limits, Progress};
 use ledger::{Connection, Db, Scope};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use serde::Serialize;
 
 use crate::{
-    Caller, Error, Page, Result, Service,
-    directory::Setup,
+    Caller, Result, Service,
     keys::{NewKey, mint},
 };
 
@@ -19,7 +16,6 @@ use crate::{
 pub const OPERATOR_LIMITS: Limits = Limits { rate: 20_000, backlog: 5_000_000 };
 pub(crate) const SIGN_UP_LIMITS: Limits = Limits { rate: 100, backlog: 100_000 };
 const OPERATOR: &str = "The operator";
-const LONGEST_DUPLICATE_WINDOW: Span = Span(DAY);
 
 #[derive(Serialize)]
 pub struct NewTenant {
@@ -29,36 +25,6 @@ pub struct NewTenant {
     pub test_key: String,
     /// Where the owner sets a password. It works once, for a week.
     pub owner_link: String,
-}
-
-#[derive(Debug, Serialize, ToSchema)]
-pub struct Settings {
-    /// How long an identical request without a key counts as a duplicate.
-    pub duplicate_window: Span,
-    /// The same at priority 1.
-    pub urgent_duplicate_window: Span,
-    /// Recipients a second. The operator sets it.
-    pub rate_limit: i32,
-    /// Queued deliveries. The operator sets it.
-    pub backlog_limit: i64,
-}
-
-#[derive(Debug, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct SettingsChange {
-    pub duplicate_window: Option<Span>,
-    pub urgent_duplicate_window: Option<Span>,
-}
-
-impl From<&Setup> for Settings {
-    fn from(setup: &Setup) -> Self {
-        Self {
-            duplicate_window: setup.duplicate_window,
-            urgent_duplicate_window: setup.urgent_duplicate_window,
-            rate_limit: setup.limits.rate,
-            backlog_limit: setup.limits.backlog,
-        }
-    }
 }
 
 /// Creates a tenant, and returns its live and its test environment.
@@ -71,7 +37,7 @@ pub(crate) async fn found(
     let id = new_id();
     ledger::tenants::insert(db, id, name, limits).await?;
     for category in Category::starters() {
-        ledger::categories::insert(db, id, &category).await?;
+        ledger::categories::save(db, id, &category).await?;
     }
     ledger::audit::add(db, id, None, by, &format!("Created “{name}”")).await?;
     let live = ledger::tenants::add_environment(db, id, Mode::Live).await?;
@@ -125,46 +91,8 @@ impl Service {
         Ok(limits)
     }
 
-    pub fn settings(&self, caller: &Caller) -> Result<Settings> {
-        caller.allowed_to_see(Permission::Settings)?;
-        Ok(Settings::from(&*caller.setup))
-    }
-
-    pub async fn change_settings(
-        &self,
-        caller: &Caller,
-        change: SettingsChange,
-    ) -> Result<Settings> {
-        let scope = caller.allowed_for_tenant(Permission::Settings)?;
-        let seconds = |field: &str, window: Option<Span>| match window {
-            Some(window) if window > LONGEST_DUPLICATE_WINDOW => Err(Error::from(Invalid::new(
-                field,
-                "Use up to 24h. To rule out duplicates for longer, send a key.",
-            ))),
-            _ => Ok(window.map(Span::seconds)),
-        };
-        let usual = seconds("duplicate_window", change.duplicate_window)?;
-        let urgent = seconds("urgent_duplicate_window", change.urgent_duplicate_window)?;
-        let mut tx = self.db.begin().await?;
-        ledger::tenants::set_duplicate_windows(&mut tx, scope, usual, urgent).await?;
-        let shown = |window: Option<Span>, was: Span| window.unwrap_or(was);
-        let action = format!(
-            "Set the duplicate window to {}, and to {} at priority 1",
-            shown(change.duplicate_window, caller.setup.duplicate_window),
-            shown(change.urgent_duplicate_window, caller.setup.urgent_duplicate_window),
-        );
-        caller.audit_tenant(&mut tx, &action).await?;
-        self.commit_change(tx, scope.tenant).await?;
-        Ok(Settings::from(&*self.setup(scope.environment).await?))
-    }
-
     pub async fn progress(&self, caller: &Caller) -> Result<Progress> {
         let (scope, ..) = caller.as_member()?;
         Ok(ledger::tenants::progress(&mut *self.db.connection().await?, scope).await?)
-    }
-
-    pub fn categories(&self, caller: &Caller) -> Result<Page<Category>> {
-        caller.allowed_to_see(Permission::Categories)?;
-        Ok(Page::whole(caller.setup.categories.clone()))
     }
 }

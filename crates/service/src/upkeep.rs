@@ -9,7 +9,7 @@ use ledger::{
     upkeep,
 };
 
-use crate::{Result, Service};
+use crate::{Result, Service, dispatch::Aftermath};
 
 pub const PARTITIONS_AHEAD: i32 = 7;
 /// The longest that a lane can go unnoticed after a crash took its mark.
@@ -37,7 +37,7 @@ impl Service {
             tracing::warn!(count = leases.len(), "leases lapsed; their deliveries are unknown");
         }
         for lease in leases {
-            self.record(Ending::new(lease, Outcome::Lapsed), None, None).await;
+            self.record(Ending::new(lease, Outcome::Lapsed), None, Aftermath::None).await;
         }
         Ok(())
     }
@@ -67,6 +67,7 @@ impl Service {
         let (db, before) = (&self.db, Time::now() - SANDBOX_RETENTION);
         upkeep::add_partitions(&mut *db.connection().await?, PARTITIONS_AHEAD).await?;
         upkeep::purge_access(&mut *db.connection().await?).await?;
+        ledger::imports::purge_one_across_tenants(&mut *db.connection().await?).await?;
         in_chunks(|| async { upkeep::purge_keys(&mut *db.connection().await?, CHUNK).await })
             .await?;
         in_chunks(|| async {

@@ -8,7 +8,7 @@ mod smtp;
 mod twilio;
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, VecDeque},
     io,
     net::{Ipv4Addr, SocketAddr},
     sync::Arc,
@@ -65,6 +65,8 @@ pub struct Received {
     pub body: String,
     /// The sender's id for it, where the format has a place for one.
     pub reference: Option<String>,
+    /// Those that SendGrid was asked to add. An SMTP message has its own in `body`.
+    pub headers: BTreeMap<String, String>,
 }
 
 type Observer = Box<dyn Fn(Received) + Send + Sync>;

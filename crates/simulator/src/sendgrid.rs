@@ -24,6 +24,8 @@ struct Mail {
     from: Address,
     subject: String,
     content: Vec<Part>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +68,7 @@ fn read(authorization: &str, body: &[u8]) -> Result<Received, Box<Reply>> {
         at: Instant::now(),
         to: to.email,
         subject: mail.subject,
+        headers: mail.headers,
         body: mail.content.into_iter().map(|part| part.value).collect(),
         reference: custom_args.into_values().next(),
     })

@@ -81,5 +81,12 @@ async fn read_message(socket: &mut BufReader<TcpStream>, to: String) -> io::Resu
     }
     let id = body.lines().find_map(|line| line.strip_prefix("Message-ID: <")?.split('@').next());
     let reference = id.map(str::to_owned);
-    Ok(Received { at: Instant::now(), to, subject: String::new(), body, reference })
+    Ok(Received {
+        at: Instant::now(),
+        headers: Default::default(),
+        to,
+        subject: String::new(),
+        body,
+        reference,
+    })
 }

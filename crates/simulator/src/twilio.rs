@@ -39,6 +39,7 @@ fn read(authorization: &str, body: &[u8]) -> Result<Received, Box<Reply>> {
     let text = form.remove("Body").filter(|text| (1..=1600).contains(&text.chars().count()));
     Ok(Received {
         at: Instant::now(),
+        headers: Default::default(),
         to: to.ok_or_else(|| answer(Behaviour::RejectAddress))?,
         subject: String::new(),
         body: text.ok_or_else(|| answer(Behaviour::RejectMessage))?,

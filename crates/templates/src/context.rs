@@ -8,6 +8,8 @@ use minijinja::{
     value::{Serde, merge_maps},
 };
 
+pub const URLS: [&str; 2] = ["preferences_url", "unsubscribe_url"];
+
 /// A JSON object, parsed once however many recipients share it.
 #[derive(Debug)]
 pub struct Data {
@@ -34,8 +36,13 @@ pub struct Context {
 }
 
 impl Context {
-    /// `id` is the tenant's own, which a guest lacks.
-    pub fn new(id: Option<&str>, profile: &Profile, layers: Vec<Arc<Data>>) -> Self {
+    /// `id` is the tenant's own, which a guest lacks. `urls` are the values of [`URLS`].
+    pub fn new(
+        id: Option<&str>,
+        profile: &Profile,
+        urls: [&str; 2],
+        layers: Vec<Arc<Data>>,
+    ) -> Self {
         let fields = [
             ("id", id),
             ("email", profile.email.as_deref()),
@@ -48,7 +55,9 @@ impl Context {
         let known = fields.into_iter().filter_map(|(name, text)| Some((name, Value::from(text?))));
         let attributes = ("attributes", Value::from(Serde(&profile.attributes)));
         let recipient = Value::from_pairs(known.chain([attributes]));
-        Self { recipient: Value::from_pairs([("recipient", recipient)]), layers }
+        // They are our own, and need no escaping.
+        let urls = URLS.into_iter().zip(urls.map(|url| Value::from_safe_string(url.to_owned())));
+        Self { recipient: Value::from_pairs(urls.chain([("recipient", recipient)])), layers }
     }
 
     pub(crate) fn data_bytes(&self) -> usize {

@@ -16,6 +16,7 @@ use tokio::{
 
 use crate::{
     Context,
+    context::URLS,
     limits::{FULL, MOST_SOURCE_BYTES, QUICK, QUICK_DATA_BYTES, check_shape},
     metering::{self, Metered, Refusal},
 };
@@ -89,7 +90,9 @@ impl Template {
         heavy(move || {
             let is_given = |path: &String| {
                 let root = path.split('.').next();
-                root != Some("recipient") && this.full.globals().all(|(name, _)| Some(name) != root)
+                root != Some("recipient")
+                    && !URLS.contains(&path.as_str())
+                    && this.full.globals().all(|(name, _)| Some(name) != root)
             };
             let paths = this.full.templates().flat_map(|(_, part)| part.undeclared_variables(true));
             paths.filter(is_given).collect::<BTreeSet<_>>().into_iter().collect()
@@ -230,7 +233,7 @@ mod tests {
         let template = Template::compile(Content { email: Some(email), ..Content::default() });
         let template = Arc::new(template.await.map_err(|invalid| invalid.to_string())?);
         let layers = vec![Data::new(r#"{"who": "all"}"#.into()), Data::new(data.into())];
-        let context = Context::new(Some("u1"), &Profile::default(), layers);
+        let context = Context::new(Some("u1"), &Profile::default(), [""; 2], layers);
         match template.render(Channel::Email, context).await.map_err(|error| error.to_string())? {
             Message::Email(email) => Ok(email),
             other => panic!("{other:?}"),

@@ -1,7 +1,9 @@
 //! The JSON API. Routes are registered together with their description, so neither can be
 //! missing from the other.
 
+mod consent;
 mod deliveries;
+mod imports;
 mod keys;
 mod notifications;
 mod providers;
@@ -52,6 +54,8 @@ pub fn routes() -> Router<Arc<Service>> {
         .merge(notifications::routes())
         .merge(deliveries::routes())
         .merge(recipients::routes())
+        .merge(consent::routes())
+        .merge(imports::routes())
         .merge(templates::routes())
         .merge(providers::routes())
         .merge(keys::routes())

@@ -9,7 +9,7 @@ use serde::Serialize;
 use service::{
     control::Cancellation,
     history::NotificationStory,
-    intake::{Accepted, Batch},
+    intake::{Accepted, Batch, DryRun, Sent},
 };
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -32,15 +32,15 @@ pub fn routes() -> Routes {
 /// Send a notification
 #[utoipa::path(post, path = "/v1/notifications", tag = "Notifications", request_body = SendRequest,
     params(("Idempotency-Key" = Option<String>, Header, description = "In place of `key`")),
-    responses((status = 202, description = "Stored durably", body = Accepted)))]
-async fn send_notification(
-    api: Api,
-    headers: HeaderMap,
-    body: Body<10>,
-) -> ReplyWithStatus<Accepted> {
+    responses((status = 202, description = "Stored durably", body = Accepted),
+        (status = 200, description = "For a dry run, what would happen", body = DryRun)))]
+async fn send_notification(api: Api, headers: HeaderMap, body: Body<10>) -> ReplyWithStatus<Sent> {
     let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
     let key = key.transpose().map_err(|_| Invalid::new("key", "Idempotency-Key must be UTF-8."))?;
-    Ok((StatusCode::ACCEPTED, Json(api.service.send(&api.caller, &body.bytes, key).await?)))
+    let sent = api.service.send(&api.caller, &body.bytes, key).await?;
+    let status =
+        if matches!(sent, Sent::DryRun(_)) { StatusCode::OK } else { StatusCode::ACCEPTED };
+    Ok((status, Json(sent)))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -59,9 +59,8 @@ async fn everyone_in_a_list_gets_an_outcome_with_a_reason() {
     assert_eq!(test.count("suppressed").await, 3);
     assert_eq!(test.log("recipient=nobody").await.len(), 1);
     assert_eq!(test.log("channel=sms").await.len(), 0);
-    for id in ["nobody", "guest@example.test"] {
-        assert_eq!(test.get(&format!("/v1/recipients/{id}")).await.status, 404);
-    }
+    assert_eq!(test.get("/v1/recipients/nobody").await.status, 404);
+    assert_eq!(test.about("guest@example.test", "").await["guest"], true);
 }
 
 #[tokio::test]
@@ -78,7 +77,7 @@ async fn a_put_merges_and_null_clears() {
     let expected = json!({
         "id": "org/7 é", "email": "a@example.test", "phone": null, "name": null, "locale": null,
         "time_zone": "Europe/Paris", "attributes": {"plan": "pro", "seats": 3},
-        "preferred_channels": [], "devices": [],
+        "preferred_channels": [], "devices": [], "guest": false,
     });
     assert_eq!(live.get(path).await.ok(), expected);
 }

@@ -32,7 +32,16 @@ impl Route {
     async fn call(&self, api: &Api, id: &str) -> Answer {
         let path = self.pattern.replace("{id}", id).replace("{key}", id);
         let method: Method = self.method.parse().unwrap();
-        Answer::to(api.request(method, &path).json(&self.body)).await
+        let body = self.body.as_str().map_or(self.body.to_string(), str::to_owned);
+        Answer::to(api.request(method, &format!("{path}{}", self.query())).body(body)).await
+    }
+
+    fn query(&self) -> &str {
+        if self.method == "DELETE" && self.pattern.ends_with("/devices") {
+            "?token=theirs"
+        } else {
+            ""
+        }
     }
 }
 
@@ -42,6 +51,16 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
     let Tenant { live, test, .. } = owner;
     let id = |created: Value| created["id"].text().to_owned();
     live.put("/v1/recipients/u1", json!({"email": format!("{MARK}@example.test")})).await.ok();
+    live.prefer("u1", json!({"channels": {"sms": false}, "wording": MARK})).await;
+    live.post("/v1/recipients/u1/devices", json!({"platform": "fcm", "token": "theirs"}))
+        .await
+        .ok();
+    let import =
+        id(live.import(&format!("name={MARK}"), format!("id,email\nleaving,\n{MARK},bad\n")).await);
+    let suppression = id(live
+        .post("/v1/suppressions", json!({"address": format!("{MARK}@gone.test")}))
+        .await
+        .ok());
     live.publish("t", json!({"sms": {"text": MARK}})).await;
     live.try_send(json!({"key": MARK})).await;
     test.send(email(&format!("{MARK}@example.test"))).await;
@@ -90,6 +109,47 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
             "recipients",
             GetNotFound,
         ),
+        ("DELETE", "/v1/recipients/{id}/devices", "u1", none(), "recipients", GetNotFound),
+        ("GET", "/v1/recipients/{id}/preferences", "u1", none(), "recipients", GetNotFound),
+        (
+            "PATCH",
+            "/v1/recipients/{id}/preferences",
+            "u1",
+            json!({"channels": {"sms": true}}),
+            "recipients",
+            GetNotFound,
+        ),
+        ("GET", "/v1/recipients/{id}/consent", "u1", none(), "recipients", GetNotFound),
+        ("GET", "/v1/recipients/{id}/export", "u1", none(), "recipients", GetNotFound),
+        ("POST", "/v1/recipients/{id}/links", "u1", none(), "recipients", GetNotFound),
+        ("DELETE", "/v1/recipients/{id}", "leaving", none(), "recipients", GetNotFound),
+        ("GET", "/v1/recipients", "", none(), "recipients", SeeTheirOwn),
+        ("GET", "/v1/consent", "", none(), "recipients", SeeTheirOwn),
+        ("GET", "/v1/suppressions", "", none(), "recipients", SeeTheirOwn),
+        (
+            "POST",
+            "/v1/suppressions",
+            "",
+            json!({"address": "a@gone.test"}),
+            "recipients",
+            SeeTheirOwn,
+        ),
+        ("DELETE", "/v1/suppressions/{id}", &suppression, none(), "recipients", GetNotFound),
+        ("GET", "/v1/imports", "", none(), "recipients", SeeTheirOwn),
+        ("POST", "/v1/imports", "", json!("id\ntheirs"), "recipients", SeeTheirOwn),
+        ("GET", "/v1/imports/{id}", &import, none(), "recipients", GetNotFound),
+        ("GET", "/v1/imports/{id}/errors", &import, none(), "recipients", GetNotFound),
+        ("POST", "/v1/imports/{id}/cancel", &import, none(), "recipients", GetNotFound),
+        (
+            "PUT",
+            "/v1/categories/{key}",
+            "promotional",
+            json!({"name": "Theirs"}),
+            "categories",
+            SeeTheirOwn,
+        ),
+        ("PUT", "/v1/settings/logo", "", json!("GIF89a"), "settings", SeeTheirOwn),
+        ("DELETE", "/v1/settings/logo", "", none(), "settings", SeeTheirOwn),
         ("PUT", "/v1/recipients/{id}", "u1", json!({"name": "Theirs"}), "recipients", SeeTheirOwn),
         ("GET", "/v1/templates", "", none(), "templates", SeeTheirOwn),
         ("GET", "/v1/templates/{key}", "t", none(), "templates", GetNotFound),
@@ -144,10 +204,11 @@ async fn view(owner: &Api, routes: &[Route]) -> Vec<Value> {
     let mut view = Vec::new();
     for route in routes.iter().filter(|route| route.method == "GET") {
         let mut seen = route.call(owner, &route.id).await.ok();
-        // Looking is itself a use of the key.
-        for item in seen["data"].as_array_mut().into_iter().flatten() {
+        // Looking is itself a use of the key, and has a time.
+        for item in seen.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten() {
             item["last_used_at"].take();
         }
+        seen.get_mut("exported_at").map(Value::take);
         view.push(seen);
     }
     view

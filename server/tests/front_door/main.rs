@@ -3,10 +3,14 @@
 
 mod accounts;
 mod bad_input;
+mod center;
+mod consent;
 mod crashes;
 mod duplicates;
+mod erasure;
 mod fairness;
 mod harness;
+mod imports;
 mod intake;
 mod isolation;
 mod keys;
@@ -16,5 +20,7 @@ mod outcomes;
 mod pages;
 mod postgres_traps;
 mod providers;
+mod recipients;
+mod rules;
 mod templates;
 mod up;

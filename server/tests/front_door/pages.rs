@@ -20,6 +20,15 @@ const PUBLIC: [&str; 6] = [
     "/sign-in/code",
     "/organisations",
 ];
+/// Opened by a recipient's link, or public. `center.rs` tests what they give away.
+const FOR_RECIPIENTS: [&str; 6] = [
+    "GET /p/{token}",
+    "POST /p/{token}",
+    "GET /p/{token}/unsubscribe",
+    "POST /p/{token}/unsubscribe",
+    "GET /my-data/{token}",
+    "GET /logos/{tenant}/{hash}",
+];
 const OUTSIDE: [(Method, &str); 2] = [(Method::GET, "/"), (Method::POST, "/sign-out")];
 
 struct Route {
@@ -58,6 +67,18 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
     let failed = live.send(email(&format!("{MARK}@example.test")).with(html)).await;
     let delivery = id(live.delivery_when(&failed, "failed").await);
     live.try_send(json!({"key": MARK})).await;
+    let import = id(live
+        .import(
+            &format!("name={MARK}"),
+            format!("id,email\nu_1,{MARK}@example.test\nu_2,\n{MARK},bad\n"),
+        )
+        .await);
+    live.prefer("u_1", json!({"channels": {"sms": false}, "wording": MARK})).await;
+    let suppression = id(live
+        .post("/v1/suppressions", json!({"address": format!("{MARK}@gone.test")}))
+        .await
+        .ok());
+    live.put("/v1/categories/their_own", json!({"name": MARK, "class": "promotional"})).await.ok();
     let invitee = [("email", "owners-own@example.test"), ("role", "viewer")];
     browser.post(&format!("/t/{}/live/team", owner.id), &invitee).await;
     let colleague = "with u as (insert into users (id, email) values (gen_random_uuid(), 'owners-own-colleague') returning id)
@@ -83,6 +104,34 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         ("GET", "/send", "", Viewer, &[]),
         ("POST", "/send", "", Developer, SEND),
         ("GET", "/sandbox", "", Viewer, &[]),
+        ("GET", "/recipients", "", Viewer, &[]),
+        ("GET", "/new-recipient", "", Developer, &[]),
+        ("POST", "/new-recipient", "", Developer, &[("id", "theirs")]),
+        ("GET", "/recipients/{id}", "u_1", Viewer, &[]),
+        ("POST", "/recipients/{id}", "u_1", Developer, &[("was", "email")]),
+        ("GET", "/recipients/{id}/edit", "u_1", Developer, &[]),
+        ("POST", "/recipients/{id}/edit", "u_1", Developer, &[("name", "Theirs")]),
+        ("GET", "/recipients/{id}/export", "u_1", Developer, &[]),
+        ("POST", "/recipients/{id}/erase", "u_2", Developer, &[]),
+        ("GET", "/consent", "", Developer, &[]),
+        ("GET", "/suppressions", "", Viewer, &[]),
+        ("POST", "/suppressions", "", Developer, &[("address", "a@gone.test")]),
+        ("POST", "/suppressions/{id}/lift", &suppression, Developer, &[]),
+        ("GET", "/imports", "", Viewer, &[]),
+        ("POST", "/imports", "", Developer, &[]),
+        ("GET", "/imports/{id}", &import, Viewer, &[]),
+        ("POST", "/imports/{id}", &import, Developer, &[]),
+        ("POST", "/imports/{id}/cancel", &import, Developer, &[]),
+        ("GET", "/imports/{id}/errors", &import, Viewer, &[]),
+        ("GET", "/categories", "", Viewer, &[]),
+        ("GET", "/new-category", "", Admin, &[]),
+        ("POST", "/new-category", "", Admin, &[("key", "theirs")]),
+        ("GET", "/categories/{id}", "their_own", Viewer, &[]),
+        ("POST", "/categories/{id}", "their_own", Admin, &[("name", "Theirs")]),
+        ("GET", "/settings", "", Viewer, &[]),
+        ("POST", "/settings", "", Admin, &[("name", "Shop")]),
+        ("POST", "/settings/logo", "", Admin, &[]),
+        ("POST", "/settings/logo/remove", "", Admin, &[]),
         ("GET", "/providers", "", Viewer, &[]),
         ("GET", "/providers/new/{id}", "smtp", Admin, &[]),
         ("POST", "/providers/new/{id}", "smtp", Admin, ACCOUNT),
@@ -168,6 +217,7 @@ async fn no_page_gives_anything_away_and_each_is_in_the_table() {
         .iter()
         .map(Route::name)
         .chain(public)
+        .chain(FOR_RECIPIENTS.map(str::to_owned))
         .chain(OUTSIDE.map(|(method, path)| format!("{method} {path}")));
     let served = app::routes().into_iter().map(|(method, path)| format!("{method} {path}"));
     assert_eq!(listed.collect::<BTreeSet<_>>(), served.collect());

@@ -158,6 +158,7 @@ async fn a_real_smtp_server_reads_the_message_as_it_was_meant() {
     assert_eq!((mail["Subject"].text(), &mail["Bcc"]), ("注文 7 Bcc: x@example.test", &json!([])));
     assert_eq!(mail["MessageID"], format!("{}@shop.test", delivery["id"].text()));
     let body = |part: &str| mail[part].text().trim_end().replace("\r\n", "\n");
-    assert_eq!(body("Text"), note);
-    assert_eq!(body("HTML"), format!("<p>{}</p>", note.replace("<b>", "&lt;b&gt;")));
+    let link = mail["ListUnsubscribe"]["Links"][0].text();
+    assert_eq!(body("Text"), format!("{note}\n\n-- \nUnsubscribe: {link}"));
+    assert!(body("HTML").starts_with(&format!("<p>{}</p>", note.replace("<b>", "&lt;b&gt;"))));
 }

@@ -1,11 +1,12 @@
 with notification as (
     insert into notifications (
         id, environment_id, far_ahead, accepted_at, category_id, priority,
-        template_id, template_version, send_at, deadline, key, content, data
+        template_id, template_version, send_at, deadline, key, content, data, sensitive
     )
     select * from unnest(
         $1::uuid[], $2::int[], $3::bool[], $4::timestamptz[], $5::int[], $6::smallint[],
-        $7::int[], $8::int[], $9::timestamptz[], $10::timestamptz[], $11::text[], $12::text[], $13::text[]
+        $7::int[], $8::int[], $9::timestamptz[], $10::timestamptz[], $11::text[], $12::text[], $13::text[],
+        $29::bool[]
     )
 ), delivery as (
     insert into deliveries (

@@ -1,14 +1,15 @@
 with removed as (delete from waiting where ctid = any($2::text[]::tid[]))
 select
     d.id, (select clock_timestamp()) as "now!",
-    d.expires_at, d.attempts, d.spent_attempts, d.weight, d.data,
+    d.category_id, d.due_at, d.expires_at, d.attempts, d.spent_attempts, d.weight, d.data,
     taken.notification_id is not null as "has_source!",
     n.template_id as "template_id?", n.template_version as "template_version?",
-    n.content as "content?", n.data as "shared_data?",
+    n.content as "content?", n.data as "shared_data?", n.deadline is not null as "has_deadline!",
     r.id as recipient_id, r.environment_id, r.handle, r.kind,
     r.email, r.phone, r.name, r.locale, r.time_zone,
     r.attributes as "attributes: Attributes",
     r.preferred_channels as "preferred_channels: Vec<Channel>",
+    r.preferences as "preferences: Json<Preferences>", r.consent, r.tally,
     case when $1::channel = 'push' then
         (select token from devices where recipient_id = r.id order by registered_at desc limit 1)
     end as device

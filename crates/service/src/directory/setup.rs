@@ -2,8 +2,16 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use domain::{Category, CategoryId, Channel, EnvironmentId, Mode, Priority, Span, TemplateId};
-use ledger::{Scope, accounts::Account, templates::Template, tenants::Limits};
+use domain::{
+    Category, CategoryId, Channel, EnvironmentId, Mode, Priority, TemplateId, policy::Rules,
+};
+use jiff::tz::TimeZone;
+use ledger::{
+    Scope,
+    accounts::Account,
+    templates::Template,
+    tenants::{Limits, Settings},
+};
 
 use super::Outlet;
 use crate::{Result, Service};
@@ -12,8 +20,9 @@ pub struct Setup {
     pub scope: Scope,
     pub revision: i64,
     pub limits: Limits,
-    pub duplicate_window: Span,
-    pub urgent_duplicate_window: Span,
+    pub settings: Settings,
+    pub rules: Rules,
+    pub logo_url: Option<String>,
     pub categories: Vec<Category>,
     pub templates: HashMap<String, Template>,
     /// Oldest first.
@@ -46,7 +55,11 @@ impl Setup {
 
     pub fn duplicate_window_at(&self, priority: Priority) -> Duration {
         let urgent = priority == Priority::URGENT;
-        if urgent { self.urgent_duplicate_window.0 } else { self.duplicate_window.0 }
+        if urgent {
+            self.settings.urgent_duplicate_window.0
+        } else {
+            self.settings.duplicate_window.0
+        }
     }
 }
 
@@ -63,19 +76,23 @@ impl Service {
             .into_iter()
             .map(|row| {
                 let setup = Setup {
-                    scope: row.scope(),
+                    scope: row.scope,
                     revision: row.revision,
-                    limits: Limits { rate: row.rate_limit, backlog: row.backlog_limit },
-                    duplicate_window: Span::from_seconds(row.duplicate_window_seconds),
-                    urgent_duplicate_window: Span::from_seconds(
-                        row.urgent_duplicate_window_seconds,
-                    ),
+                    limits: row.limits,
+                    rules: Rules {
+                        caps: row.settings.caps(),
+                        zone: TimeZone::get(&row.settings.time_zone).unwrap_or(TimeZone::UTC),
+                    },
+                    settings: row.settings,
+                    logo_url: (row.logo_hash).map(|hash| {
+                        format!("{}/logos/{}/{hash}", self.public_url(), row.scope.tenant)
+                    }),
                     categories: Vec::new(),
                     templates: HashMap::new(),
                     accounts: Vec::new(),
                     outlets: HashMap::new(),
                 };
-                (row.id, setup)
+                (row.scope.environment, setup)
             })
             .collect();
         for (environment, category) in ledger::categories::across_tenants(db, ids).await? {

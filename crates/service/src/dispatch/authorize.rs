@@ -3,11 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use domain::{
-    AccountId, EnvironmentId, Queue, Reason, Status, Time,
-    input::MEGABYTE,
-    outcome::Outcome,
-    policy::{Decision, Facts, decide},
-    time::DAY,
+    AccountId, EnvironmentId, Queue, Reason, Status, Time, input::MEGABYTE, outcome::Outcome,
+    policy::Decision, time::DAY,
 };
 use ledger::{
     Connection, Db,
@@ -16,8 +13,8 @@ use ledger::{
 };
 use tokio::time::Instant;
 
-use super::{Source, call::Call, turn::Turn};
-use crate::{Result, Service};
+use super::{Blocks, Case, Source, call::Call, record::Aftermath, turn::Turn};
+use crate::{Error, Result, Service, directory::Setup};
 
 const BYTES_A_ROUND: usize = 32 * MEGABYTE;
 
@@ -38,35 +35,47 @@ impl Service {
         let mut claimed = claim::take(&mut tx, queue, &fitting(locked, &turn_of)).await?;
 
         let source = |row: &mut Claimed| {
-            Some((row.id.notification(), Arc::new(Source::new(row.source.take()?, queue.channel))))
+            let stored = row.source.take()?;
+            Some((
+                row.id.notification(),
+                (stored.has_deadline, Arc::new(Source::new(stored, queue.channel))),
+            ))
         };
         let sources: HashMap<_, _> = claimed.iter_mut().filter_map(source).collect();
+        let people =
+            claimed.iter().map(|row| (&row.recipient, queue.channel, row.device.as_deref()));
+        let blocks = Blocks::read(&mut tx, people.collect()).await?;
         let (size, mut calls, mut stopped) = (claimed.len(), Vec::new(), Vec::new());
+        let mut tallies = HashMap::new();
         for row in claimed {
             let environment = row.recipient.identity.environment;
             let turn = turn_of.get_mut(&environment).expect("only these lanes were asked");
             turn.result.taken += 1;
-            let address = match decide(&facts(queue, &row)) {
-                Decision::Go { address } => Ok(address.to_owned()),
-                Decision::Suppress(reason) => Err((Status::Suppressed, reason)),
-                Decision::Expire => Err((Status::Expired, Reason::DeadlinePassed)),
+            let (has_deadline, source) = &sources[&row.id.notification()];
+            let case = case(&turn.setup, queue, &row, *has_deadline)?;
+            let mut tally = tallies.get(&row.recipient.id).unwrap_or(&row.recipient.tally).clone();
+            let stop = |status, reason| {
+                Transition::from_queued((environment, row.id), row.now, status, Some(reason))
             };
-            match address {
-                Ok(address) => {
-                    let source = sources[&row.id.notification()].clone();
-                    calls.push(permit(turn, queue, row, address, source, started));
+            match blocks.decide(&case, row.now, &mut tally) {
+                Decision::Go { address, expires_at } => {
+                    if tally != row.recipient.tally {
+                        tallies.insert(row.recipient.id, tally);
+                    }
+                    let row = Claimed { expires_at, ..row };
+                    calls.push(permit(turn, queue, row, address, source.clone(), started));
                 }
-                Err((status, reason)) => {
-                    stopped.push(Transition::from_queued(
-                        (environment, row.id),
-                        row.now,
-                        status,
-                        Some(reason),
-                    ));
-                }
+                Decision::Wait { until, expires_at } => stopped.push(Transition {
+                    due_at: Some(until),
+                    expires_at: Some(expires_at),
+                    ..stop(Status::Queued, Reason::QuietHours)
+                }),
+                Decision::Suppress(reason) => stopped.push(stop(Status::Suppressed, reason)),
+                Decision::Expire => stopped.push(stop(Status::Expired, Reason::DeadlinePassed)),
             }
         }
 
+        claim::save_tallies(&mut tx, &tallies.into_iter().collect::<Vec<_>>()).await?;
         settle::apply(&mut tx, &stopped).await?;
         let used = |turn: &Turn| Some((with_daily_quota(turn)?, turn.result.authorized as i32));
         claim::add_daily_use(
@@ -84,7 +93,7 @@ impl Service {
             // The leases may be stored all the same. Saying that nothing was sent keeps them from
             // lapsing into `unknown`.
             for call in calls {
-                self.record(call.ending(Outcome::NotCalled), Some(now), None).await;
+                self.record(call.ending(Outcome::NotCalled), Some(now), Aftermath::None).await;
             }
             return Err(error.into());
         }
@@ -129,17 +138,26 @@ fn fitting(mut locked: Vec<Locked>, turns: &HashMap<EnvironmentId, &mut Turn>) -
     locked
 }
 
-fn facts(queue: Queue, row: &Claimed) -> Facts<'_> {
-    Facts {
-        now: row.now,
-        channel: queue.channel,
-        priority: queue.priority,
-        expires_at: row.expires_at,
-        kind: row.recipient.identity.kind,
-        recipient: &row.recipient.identity.handle,
-        profile: &row.recipient.profile,
+fn case<'a>(
+    setup: &'a Setup,
+    queue: Queue,
+    row: &'a Claimed,
+    has_deadline: bool,
+) -> Result<Case<'a>> {
+    // Made a moment ago through another process. The round is repeated, and then knows it.
+    let too_new = || Error::Unavailable("a category is not yet in the cache".into());
+    Ok(Case {
+        setup,
+        queue,
+        notification: row.id.notification(),
+        category: setup.category_by_id(row.category).ok_or_else(too_new)?,
+        recipient: &row.recipient,
         device: row.device.as_deref(),
-    }
+        due_at: row.due_at,
+        expires_at: row.expires_at,
+        has_deadline,
+        is_repeat: row.attempts > 0,
+    })
 }
 
 fn permit(
@@ -158,11 +176,13 @@ fn permit(
             authorized_at: row.now,
             account: turn.outlet.account_id(),
             number: row.attempts + 1,
+            consent: row.recipient.consent,
             spent_attempts: row.spent_attempts,
             address,
         },
         leased_at,
-        scope: turn.setup.scope,
+        setup: turn.setup.clone(),
+        category: row.category,
         channel: queue.channel,
         expires_at: row.expires_at,
         recipient: row.recipient,

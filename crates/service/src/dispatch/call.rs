@@ -4,18 +4,19 @@
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use domain::{
-    Channel, Message, Money, Time,
+    CategoryId, Channel, Message, Money, Time,
     outcome::{Outcome, backoff},
     time::HOUR,
 };
-use ledger::{Scope, claim::Lease, recipients::Recipient, sandbox::Capture, settle::Ending};
+use ledger::{claim::Lease, recipients::Recipient, sandbox::Capture, settle::Ending};
 use providers::{Outgoing, Report};
 use tokio::time::Instant;
 
-use super::{Source, slots::Held};
+use super::{Order, Source, record::Aftermath, slots::Held};
 use crate::{
     Error, Service,
-    directory::{Outlet, Sender},
+    center::Links,
+    directory::{Outlet, Sender, Setup},
 };
 
 /// How long an account rests when a provider throttles it and names no time.
@@ -27,7 +28,8 @@ pub struct Call {
     pub lease: Lease,
     /// On this process's own clock, and no later than the lease began.
     pub leased_at: Instant,
-    pub scope: Scope,
+    pub setup: Arc<Setup>,
+    pub category: CategoryId,
     pub channel: Channel,
     pub expires_at: Time,
     pub recipient: Recipient,
@@ -38,6 +40,17 @@ pub struct Call {
 }
 
 impl Call {
+    fn order(&self) -> Order<'_> {
+        Order {
+            setup: &self.setup,
+            source: &self.source,
+            channel: self.channel,
+            category: self.setup.category_by_id(self.category).expect("found at the authorization"),
+            recipient: &self.recipient,
+            own_data: self.own_data.clone(),
+        }
+    }
+
     pub fn ending(&self, outcome: Outcome) -> Ending {
         let cost = if outcome == Outcome::Accepted { self.outlet.price } else { Money::default() };
         Ending { cost, ..Ending::new(self.lease.clone(), outcome) }
@@ -46,9 +59,13 @@ impl Call {
 
 impl Service {
     pub(super) async fn call(self: Arc<Self>, call: Call) {
-        let (report, capture) = match self.render_in_time(&call).await {
-            Ok(message) => self.hand_over(&call, message).await,
-            Err(report) => (report, None),
+        let order = call.order();
+        let mail = order.is_optional_mail().then_some((call.category, &*call.lease.address));
+        let links = self.links(call.lease.environment, call.recipient.id, mail);
+        let unsubscribe_url = mail.map(|_| &*links.unsubscribe);
+        let (report, aftermath) = match self.render_in_time(&call, order, &links).await {
+            Ok(message) => self.hand_over(&call, message, unsubscribe_url).await,
+            Err(report) => (report, Aftermath::None),
         };
         let now = Time::now();
         let pause = match report.outcome {
@@ -76,13 +93,16 @@ impl Service {
             detail: report.detail,
             ..call.ending(report.outcome)
         };
-        self.record(ending, Some(retry_at), capture).await;
+        self.record(ending, Some(retry_at), aftermath).await;
     }
 
-    async fn render_in_time<'a>(&self, call: &'a Call) -> Result<Cow<'a, Message>, Report> {
-        let own_data = call.own_data.clone();
-        let rendering =
-            self.render(call.scope, &call.source, call.channel, &call.recipient, own_data);
+    async fn render_in_time<'a>(
+        &self,
+        call: &Call,
+        order: Order<'a>,
+        links: &Links,
+    ) -> Result<Cow<'a, Message>, Report> {
+        let rendering = self.render(order, links);
         // Slow templates queue for their turn, and must give up before the lease does.
         match tokio::time::timeout_at(self.last_moment(call), rendering).await {
             Ok(Ok(rendered)) => rendered.map_err(|why| Report::new(Outcome::RenderFailed, &why)),
@@ -98,11 +118,16 @@ impl Service {
         call.leased_at + (self.config.lease() - self.config.provider_timeout)
     }
 
-    async fn hand_over(&self, call: &Call, message: Cow<'_, Message>) -> (Report, Option<Capture>) {
+    async fn hand_over(
+        &self,
+        call: &Call,
+        message: Cow<'_, Message>,
+        unsubscribe_url: Option<&str>,
+    ) -> (Report, Aftermath) {
         if Instant::now() > self.last_moment(call) || Time::now() >= call.expires_at {
             return (
                 Report::new(Outcome::NotCalled, "Too little time was left to make the call."),
-                None,
+                Aftermath::None,
             );
         }
         let report = match &call.outlet.sender {
@@ -114,6 +139,7 @@ impl Service {
                     name: call.recipient.profile.name.as_deref(),
                     message: &message,
                     expires_at: call.expires_at,
+                    unsubscribe_url,
                 };
                 provider.send(outgoing).await
             }
@@ -124,11 +150,13 @@ impl Service {
                     captured_at: Time::now(),
                     recipient: call.recipient.identity.handle.clone(),
                     to: call.lease.address.clone(),
+                    unsubscribe_url: unsubscribe_url.map(str::to_owned),
                     message: message.into_owned(),
                 };
-                return (Report::accepted(None), Some(capture));
+                return (Report::accepted(None), Aftermath::Capture(Box::new(capture)));
             }
         };
-        (report, None)
+        let is_dead = report.outcome == Outcome::BadAddress;
+        (report, if is_dead { Aftermath::DeadAddress(call.channel) } else { Aftermath::None })
     }
 }

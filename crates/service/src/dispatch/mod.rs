@@ -6,6 +6,8 @@
 
 mod authorize;
 mod call;
+mod decision;
+mod footer;
 mod record;
 mod render;
 mod slots;
@@ -20,7 +22,12 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{render::Source, slots::Slots};
+pub use self::{
+    decision::{Blocks, Case},
+    record::Aftermath,
+    render::{Order, Source},
+    slots::Slots,
+};
 use crate::{Result, Service, batcher::Batcher};
 
 const LANES_A_ROUND: usize = 100;

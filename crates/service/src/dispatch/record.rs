@@ -1,14 +1,23 @@
 //! The group commit of outcomes. What it has not written when the process dies becomes `unknown`,
 //! so it holds on to a group for as long as Postgres is away.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use domain::{Status, Time, input::MEGABYTE, outcome::Outcome};
+use domain::{
+    Channel, Status, Time,
+    input::MEGABYTE,
+    outcome::Outcome,
+    suppression::{Block, Cause},
+};
 use lanes::Lanes;
 use ledger::{
     Connection, Db,
     sandbox::Capture,
     settle::{self, Ending, Transition},
+    suppressions::{self, Suppression},
 };
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
@@ -20,11 +29,18 @@ use crate::{
 const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE };
 const OUTCOME_BYTES: usize = 1024;
 
+/// What is stored with an outcome.
+pub enum Aftermath {
+    None,
+    Capture(Box<Capture>),
+    DeadAddress(Channel),
+}
+
 pub struct Finished {
     ending: Ending,
     /// When to go again, should the outcome queue it again.
     retry_at: Option<Time>,
-    capture: Option<Capture>,
+    aftermath: Aftermath,
     _unfinished: TaskTrackerToken,
 }
 
@@ -33,11 +49,14 @@ impl Service {
         &self,
         ending: Ending,
         retry_at: Option<Time>,
-        mut capture: Option<Capture>,
+        mut aftermath: Aftermath,
     ) {
-        let parts = capture.iter_mut().flat_map(|capture| capture.message.parts_mut());
-        let bytes = OUTCOME_BYTES + parts.map(|(_, text)| text.len()).sum::<usize>();
-        let finished = Finished { ending, retry_at, capture, _unfinished: self.unfinished.token() };
+        let mut bytes = OUTCOME_BYTES;
+        if let Aftermath::Capture(capture) = &mut aftermath {
+            bytes += capture.message.parts_mut().map(|(_, text)| text.len()).sum::<usize>();
+        }
+        let finished =
+            Finished { ending, retry_at, aftermath, _unfinished: self.unfinished.token() };
         self.dispatch.recorder.push(finished, bytes).await;
     }
 }
@@ -78,17 +97,38 @@ async fn commit(db: &Db, lanes: &Lanes, group: &[Finished]) -> ledger::Result<()
         answered.into_iter().chain(lapsed).filter(|f| seen.insert(name(f))).collect();
 
     let endings: Vec<_> = group.iter().map(|finished| &finished.ending).collect();
-    let closed: HashSet<_> = settle::close_leases(&mut tx, &endings).await?.into_iter().collect();
+    let closed: HashMap<_, bool> =
+        settle::close_leases(&mut tx, &endings).await?.into_iter().collect();
     let (on_time, late): (Vec<&Finished>, Vec<_>) =
-        group.iter().partition(|f| closed.contains(&name(f)));
-    let transitions: Vec<_> = on_time.into_iter().map(transition).collect();
+        group.iter().partition(|f| closed.contains_key(&name(f)));
+    let was_erased = |finished: &Finished| closed.get(&name(finished)) == Some(&true);
+    let transitions: Vec<_> = on_time
+        .into_iter()
+        .map(|finished| {
+            let change = transition(finished);
+            Transition { detail: change.detail.filter(|_| !was_erased(finished)), ..change }
+        })
+        .collect();
     let mut queued = settle::apply(&mut tx, &transitions).await?;
     for finished in late.into_iter().filter(|late| late.ending.outcome != Outcome::Lapsed) {
         let transition = late_transition(&mut tx, finished).await?;
         queued.extend(settle::apply(&mut tx, transition.as_slice()).await?);
     }
-    let captures: Vec<_> = group.iter().filter_map(|finished| finished.capture.as_ref()).collect();
+    let (mut captures, mut dead) = (Vec::new(), Vec::new());
+    for finished in group.into_iter().filter(|finished| !was_erased(finished)) {
+        let Ending { lease, detail, .. } = &finished.ending;
+        match finished.aftermath {
+            Aftermath::None => {}
+            Aftermath::Capture(ref capture) => captures.push(&**capture),
+            Aftermath::DeadAddress(channel) => {
+                let block = Block { channel, cause: Cause::Bounce, category: None };
+                let suppression = Suppression::of_address(lease.environment, &lease.address, block);
+                dead.push(Suppression { detail: detail.clone(), ..suppression });
+            }
+        }
+    }
     ledger::sandbox::insert_across_tenants(&mut tx, &captures).await?;
+    suppressions::add_across_tenants(&mut tx, &dead).await?;
     Db::commit(tx).await?;
     lanes.mark_all(queued);
     Ok(())

@@ -2,6 +2,7 @@
 
 mod admission;
 mod commit;
+mod dry_run;
 mod entry;
 mod prepare;
 mod roster;
@@ -10,6 +11,7 @@ use std::{sync::Arc, time::Duration};
 
 use domain::{
     Invalid, NotificationId, Permission, Priority,
+    address::Region,
     input::{self, MEGABYTE},
     recipient::Person,
     send::{MOST_BATCH_NOTIFICATIONS, MOST_BATCH_RECIPIENTS, SendRequest, key_digest},
@@ -26,6 +28,7 @@ use tokio::{
 };
 use utoipa::ToSchema;
 
+pub use self::dry_run::{DryRun, Forecast, Verdict};
 pub(crate) use self::prepare::named_category;
 use self::{
     admission::Admission,
@@ -45,6 +48,13 @@ const LIGHT_BYTES: usize = 32 * 1024;
 /// How long an entry goes on trying for a recipient that another transaction holds.
 const PATIENCE: Duration = Duration::from_secs(3);
 const STORE_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug, Serialize, ToSchema)]
+#[serde(untagged)]
+pub enum Sent {
+    Accepted(Accepted),
+    DryRun(DryRun),
+}
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Accepted {
@@ -125,7 +135,11 @@ impl Intake {
     }
 }
 
-fn read_request(json: &[u8], header_key: Option<&str>) -> Result<SendRequest> {
+fn read_request(
+    json: &[u8],
+    header_key: Option<&str>,
+    region: Option<Region>,
+) -> Result<SendRequest> {
     let mut request: SendRequest = input::parse(json)?;
     if let Some(header_key) = header_key
         && request.key.get_or_insert_with(|| header_key.to_owned()) != header_key
@@ -133,7 +147,7 @@ fn read_request(json: &[u8], header_key: Option<&str>) -> Result<SendRequest> {
         let detail = "This differs from the Idempotency-Key header. Give one of them.";
         return Err(Invalid::new("key", detail).into());
     }
-    request.validate()?;
+    request.normalise(region)?;
     Ok(request)
 }
 
@@ -144,21 +158,33 @@ impl Service {
         caller: &Caller,
         json: &[u8],
         header_key: Option<&str>,
-    ) -> Result<Accepted> {
+    ) -> Result<Sent> {
         let accepted = async {
             caller.allowed_to(Permission::Send)?;
-            let request = self.intake.parse(json.len(), || read_request(json, header_key)).await?;
+            let read = || read_request(json, header_key, caller.setup.settings.region);
+            let request = self.intake.parse(json.len(), read).await?;
             self.intake.admission.spend_rate(&caller.setup, request.to.list().len())?;
-            self.accept(caller, request, false).await
+            if request.dry_run {
+                return Ok(Sent::DryRun(Box::pin(self.dry_run(caller, request)).await?));
+            }
+            self.accept(caller, request, false).await.map(Sent::Accepted)
         };
-        self.traced(caller, json, header_key, accepted.await)
+        let sent = accepted.await;
+        match &sent {
+            Ok(Sent::Accepted(accepted)) => {
+                self.trace_result(caller, json, header_key, Ok(accepted))
+            }
+            Ok(Sent::DryRun(_)) => {}
+            Err(error) => self.trace_result(caller, json, header_key, Err(error)),
+        }
+        sent
     }
 
     /// Each notification stands or falls alone. Only the batch's own limits refuse it whole.
     pub async fn send_batch(&self, caller: &Caller, json: &[u8]) -> Result<Vec<Result<Accepted>>> {
         let read = async {
             caller.allowed_to(Permission::Send)?;
-            self.intake.parse(json.len(), || read_batch(json)).await
+            self.intake.parse(json.len(), || read_batch(json, caller.setup.settings.region)).await
         };
         let items = read.await.inspect_err(|error| self.trace_error(caller, b"", None, error))?;
         let requests = items.iter().filter_map(|(_, request)| request.as_ref().ok());
@@ -168,8 +194,9 @@ impl Service {
             return Err(error);
         }
         let accept = |(json, request): (_, Result<_>)| async move {
-            let accepted = async { self.accept(caller, request?, true).await };
-            self.traced(caller, json, None, accepted.await)
+            let accepted = async { self.accept(caller, request?, true).await }.await;
+            self.trace_result(caller, json, None, accepted.as_ref());
+            accepted
         };
         Ok(join_all(items.into_iter().map(accept)).await)
     }
@@ -216,14 +243,14 @@ impl Service {
         }
     }
 
-    fn traced(
+    fn trace_result(
         &self,
         caller: &Caller,
         json: &[u8],
         header_key: Option<&str>,
-        result: Result<Accepted>,
-    ) -> Result<Accepted> {
-        match &result {
+        result: Result<&Accepted, &Error>,
+    ) {
+        match result {
             Ok(accepted) if accepted.duplicate => {
                 let repeats = Some(accepted.id);
                 self.trace(
@@ -234,7 +261,6 @@ impl Service {
             Ok(_) => {}
             Err(error) => self.trace_error(caller, json, header_key, error),
         }
-        result
     }
 
     fn trace_error(&self, caller: &Caller, json: &[u8], header_key: Option<&str>, error: &Error) {
@@ -243,7 +269,7 @@ impl Service {
     }
 }
 
-fn read_batch(json: &[u8]) -> Result<Vec<(&[u8], Result<SendRequest>)>> {
+fn read_batch(json: &[u8], region: Option<Region>) -> Result<Vec<(&[u8], Result<SendRequest>)>> {
     let too_many = |detail: &str| Err(Invalid::new("notifications", detail).into());
     let batch: Batch = input::parse_unchecked(json)?;
     if !(1..=MOST_BATCH_NOTIFICATIONS).contains(&batch.notifications.len()) {
@@ -251,7 +277,13 @@ fn read_batch(json: &[u8]) -> Result<Vec<(&[u8], Result<SendRequest>)>> {
     }
     let (mut items, mut recipients) = (Vec::new(), 0);
     for json in batch.notifications.iter().map(|raw| raw.get().as_bytes()) {
-        let request = read_request(json, None);
+        let request = read_request(json, None, region).and_then(|request| match request.dry_run {
+            true => {
+                Err(Invalid::new("dry_run", "Ask for a dry run with POST /v1/notifications.")
+                    .into())
+            }
+            false => Ok(request),
+        });
         recipients += request.as_ref().map_or(0, |request| request.to.list().len());
         if recipients > MOST_BATCH_RECIPIENTS {
             return too_many("A batch has up to 10,000 recipients in all. Split it.");

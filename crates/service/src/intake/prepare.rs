@@ -4,6 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use domain::{
     Category, Channel, Class, Invalid, NotificationId, TemplateId, Time,
+    consent::unknown_category,
     send::{Addressee, SendRequest, To, key_digest},
 };
 use ledger::{
@@ -31,7 +32,9 @@ impl Service {
         fingerprint: Uuid,
     ) -> Result<(Entry, Accepted)> {
         let mut setup = caller.setup.clone();
-        if pin(&setup, &request).is_err() {
+        let names_a_new_category =
+            request.category.as_ref().is_some_and(|key| setup.category(key).is_none());
+        if pin(&setup, &request).is_err() || names_a_new_category {
             setup = Box::pin(self.newest_setup(setup.scope.environment)).await?;
         }
         let template = pin(&setup, &request)?;
@@ -49,11 +52,13 @@ impl Service {
         };
         let to_a_list = matches!(request.to, To::Many(_));
         let targets = targets(setup.scope, request.to)?;
-        self.intake.admission.add_backlog(
-            &setup,
-            terms.priority,
-            targets.len() * channels.len(),
-        )?;
+        if !request.dry_run {
+            self.intake.admission.add_backlog(
+                &setup,
+                terms.priority,
+                targets.len() * channels.len(),
+            )?;
+        }
 
         let (id, environment) = (NotificationId::generate(), setup.scope.environment);
         let window = setup.duplicate_window_at(terms.priority);
@@ -86,6 +91,7 @@ impl Service {
             accepted_at: now,
             key: request.key,
             category: category.id,
+            sensitive: category.sensitive,
             template,
             content,
             data,
@@ -116,11 +122,7 @@ fn pin(setup: &Setup, request: &SendRequest) -> Result<Option<(TemplateId, i32)>
 }
 
 pub(crate) fn named_category<'a>(setup: &'a Setup, key: &str) -> Result<&'a Category, Invalid> {
-    setup.category(key).ok_or_else(|| {
-        let keys: Vec<_> = setup.categories.iter().take(20).map(|c| c.key.as_str()).collect();
-        Invalid::new("category", format!("Use one of: {}.", keys.join(", ")))
-            .coded("unknown_category")
-    })
+    setup.category(key).ok_or_else(|| unknown_category("category", &setup.categories))
 }
 
 fn category_for<'a>(

@@ -11,7 +11,7 @@ use domain::{
 };
 use ledger::{
     Connection, Result,
-    recipients::{self, Identity},
+    recipients::{self, Identity, Recipient},
 };
 
 use super::entry::{Entry, Target};
@@ -20,7 +20,7 @@ use super::entry::{Entry, Target};
 pub struct Roster {
     ids: HashMap<Identity, RecipientId>,
     /// Of stored recipients that some entry describes.
-    profiles: HashMap<RecipientId, Profile>,
+    stored: HashMap<RecipientId, Recipient>,
     locked: HashSet<RecipientId>,
     /// New and changed recipients, as the admitted entries leave them.
     unsaved: HashMap<Identity, Profile>,
@@ -29,6 +29,12 @@ pub struct Roster {
 pub enum TurnedAway {
     Busy,
     Invalid(Invalid),
+}
+
+pub fn unknown_recipient(field: &str) -> Invalid {
+    let detail = "No recipient has this id. Create them with PUT /v1/recipients/{id}, or give an \
+                  object with an id and an address here.";
+    Invalid::new(field, detail).coded("unknown_recipient")
 }
 
 fn placeholder(identity: &Identity) -> Identity {
@@ -53,7 +59,7 @@ impl Roster {
             .collect();
         roster.load(db, described.iter().map(|(_, id)| *id).collect()).await?;
         let changing = described.iter().filter(|(changes, id)| {
-            let stored = roster.profiles.get(id).cloned().unwrap_or_default();
+            let stored = roster.profile(id).cloned().unwrap_or_default();
             let mut changed = stored.clone();
             changes.apply_to(&mut changed).is_err() || changed != stored
         });
@@ -74,8 +80,12 @@ impl Roster {
 
     async fn load(&mut self, db: &mut Connection, ids: Vec<RecipientId>) -> Result<()> {
         let stored = recipients::read_across_tenants(db, &ids).await?;
-        self.profiles.extend(stored.into_iter().map(|recipient| (recipient.id, recipient.profile)));
+        self.stored.extend(stored.into_iter().map(|recipient| (recipient.id, recipient)));
         Ok(())
+    }
+
+    fn profile(&self, id: &RecipientId) -> Option<&Profile> {
+        self.stored.get(id).map(|recipient| &recipient.profile)
     }
 
     /// Takes all of an entry's changes, or none. Returns the indexes of ids that nobody has.
@@ -85,7 +95,7 @@ impl Roster {
             let Some(changes) = &target.changes else { continue };
             let id = self.ids.get(&target.identity);
             let current = (changed.get(&target.identity).or(self.unsaved.get(&target.identity)))
-                .or(id.and_then(|id| self.profiles.get(id)));
+                .or(id.and_then(|id| self.profile(id)));
             let mut profile = current.cloned().unwrap_or_default();
             changes
                 .apply_to(&mut profile)
@@ -104,11 +114,7 @@ impl Roster {
                 continue;
             }
             if !entry.draft.as_ref().is_some_and(|draft| draft.to_a_list) {
-                let detail = "No recipient has this id. Create them with PUT /v1/recipients/{id}, \
-                              or give an object with an id and an address here.";
-                return Err(TurnedAway::Invalid(
-                    Invalid::new(field, detail).coded("unknown_recipient"),
-                ));
+                return Err(TurnedAway::Invalid(unknown_recipient(field)));
             }
             missing.push(index);
             if !self.ids.contains_key(&placeholder(identity)) {
@@ -120,10 +126,16 @@ impl Roster {
     }
 
     pub async fn save(&mut self, db: &mut Connection) -> Result<()> {
-        let (stored, new): (Vec<_>, Vec<_>) =
-            self.unsaved.iter().partition(|(identity, _)| self.ids.contains_key(identity));
-        recipients::update_across_tenants(db, &stored).await?;
-        self.ids.extend(recipients::insert_across_tenants(db, &new).await?);
+        let (mut changed, mut new) = (Vec::new(), Vec::new());
+        for (identity, profile) in self.unsaved.drain() {
+            match self.ids.get(&identity).and_then(|id| self.stored.remove(id)) {
+                Some(stored) => changed.push(Recipient { profile, ..stored }),
+                None => new.push(Recipient { profile, ..Recipient::new(identity) }),
+            }
+        }
+        recipients::update_across_tenants(db, &changed.iter().collect::<Vec<_>>()).await?;
+        recipients::insert_across_tenants(db, &mut new.iter_mut().collect::<Vec<_>>()).await?;
+        self.ids.extend(new.into_iter().map(|recipient| (recipient.identity, recipient.id)));
         Ok(())
     }
 

@@ -112,6 +112,37 @@ impl Api {
         self.post(&format!("/v1/templates/{key}/versions"), version).await.ok()
     }
 
+    pub async fn prefer(&self, recipient: &str, change: Value) -> Value {
+        self.patch(&format!("/v1/recipients/{recipient}/preferences"), change).await.ok()
+    }
+
+    /// One part of a recipient, such as `/consent`.
+    pub async fn about(&self, recipient: &str, part: &str) -> Value {
+        self.get(&format!("/v1/recipients/{recipient}{part}")).await.ok()
+    }
+
+    /// Sends to one person on one channel, and gives the reason, or else the status, once decided.
+    pub async fn outcome(&self, request: Value) -> String {
+        let id = self.send(request.with(json!({"key": fastrand::u64(..).to_string()}))).await;
+        let read = async || {
+            let delivery = self.deliveries_of(&id).await[0].take();
+            delivery["reason"].as_str().unwrap_or(delivery["status"].text()).to_owned()
+        };
+        eventually(false, async || ["queued", "in_flight"].contains(&&*read().await)).await;
+        read().await
+    }
+
+    pub async fn upload(&self, query: &str, file: impl Into<reqwest::Body>) -> Answer {
+        Answer::to(self.request(Method::POST, &format!("/v1/imports?{query}")).body(file)).await
+    }
+
+    /// Waits for it to finish, and returns its report.
+    pub async fn import(&self, query: &str, file: impl Into<reqwest::Body>) -> Value {
+        let path = format!("/v1/imports/{}", self.upload(query, file).await.ok()["id"].text());
+        eventually(json!("done"), async || self.get(&path).await.ok()["status"].take()).await;
+        self.get(&path).await.ok()
+    }
+
     pub async fn deliveries_of(&self, notification: &str) -> Value {
         self.get(&format!("/v1/notifications/{notification}")).await.ok()["deliveries"].take()
     }

@@ -55,6 +55,23 @@ pub fn email(to: &str) -> Value {
     json!({"to": {"email": to}, "content": {"email": {"subject": "Hello", "text": "Hello there"}}})
 }
 
+/// An email to a known recipient.
+pub fn email_in(category: &str, to: &str) -> Value {
+    email("").with(json!({"to": to, "category": category}))
+}
+
+/// Quiet hours, in UTC, that began an hour ago and end in about two.
+pub fn quiet_now() -> Value {
+    let clock = |hours: u64| in_seconds(hours * 3600)[11..16].to_owned();
+    json!({"from": clock(23), "to": clock(2)})
+}
+
+/// The path of the first link in `text` that starts so.
+pub fn link_in(text: &str, start: &str) -> String {
+    let rest = &text[text.find(start).unwrap_or_else(|| panic!("no {start} in {text}"))..];
+    rest.split([' ', '\n', '>', '"']).next().unwrap().to_owned()
+}
+
 /// One email to each of `count` guests whose addresses start with `group`.
 pub fn emails(group: &str, count: usize) -> Value {
     let guests: Vec<_> =

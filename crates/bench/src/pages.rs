@@ -1,0 +1,52 @@
+//! Times whole pages of the dashboard, as its owner.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use reqwest::{Client, redirect::Policy};
+
+use crate::instance::{Instance, Tenant};
+
+pub const TIMES: usize = 7;
+/// The rows of a full page.
+pub const FULL: usize = 50;
+
+pub struct Pages {
+    client: Client,
+    cookie: String,
+    base: String,
+}
+
+impl Pages {
+    pub async fn sign_in(instance: &Instance, tenant: &Tenant) -> Result<Self> {
+        let client = Client::builder().no_proxy().redirect(Policy::none()).build()?;
+        let sign_in = client.post(&tenant.owner_link).header("sec-fetch-site", "same-origin");
+        let signed_in = sign_in.form(&[("password", "a benchmark's password")]).send().await?;
+        let cookie = signed_in.headers().get("set-cookie").context("a cookie")?.to_str()?;
+        let cookie = cookie.split(';').next().unwrap_or_default().to_owned();
+        Ok(Self {
+            client,
+            cookie,
+            base: format!("http://{}/t/{}/live", instance.address, tenant.id),
+        })
+    }
+
+    /// Fails unless the page shows that many rows. Returns it.
+    pub async fn time(&self, path: &str, rows: usize) -> Result<String> {
+        let (mut took, mut page) = (Vec::new(), String::new());
+        for _ in 0..TIMES {
+            let started = Instant::now();
+            let request =
+                self.client.get(format!("{}{path}", self.base)).header("cookie", &self.cookie);
+            page = request.send().await?.error_for_status()?.text().await?;
+            took.push(started.elapsed());
+        }
+        let shown = page.matches("<tr>").count().saturating_sub(1);
+        ensure!(shown == rows, "{path} showed {shown} rows, not {rows}");
+        took.sort();
+        let [median, worst] =
+            [TIMES / 2, TIMES - 1].map(|n| took[n].div_duration_f64(Duration::from_millis(1)));
+        println!("  median {median:5.1} ms, worst {worst:5.1} ms, {rows:2} rows  {path}");
+        Ok(page)
+    }
+}

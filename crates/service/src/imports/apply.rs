@@ -1,0 +1,181 @@
+//! Applying an import, a chunk at a time. A chunk, its recipients and the progress commit together,
+//! so a crash neither skips a row nor repeats one.
+
+use std::collections::{HashMap, HashSet};
+
+use domain::{
+    Invalid, Time,
+    consent::{Change, Via},
+    recipient::Kind,
+};
+use imports::{Context, Entry, Plan, rows_of};
+use ledger::{
+    Connection, Db, Scope,
+    consent::{self, Record},
+    imports::{self as stored, BadRow, Stage, Work},
+    recipients::{self, Identity, Recipient},
+};
+
+use super::unreadable;
+use crate::{Result, Service};
+
+type Rows = Vec<(i32, Vec<String>, Result<Entry, Invalid>)>;
+
+/// One person of a chunk, as its rows so far leave them.
+struct Subject {
+    person: Recipient,
+    is_new: bool,
+    is_changed: bool,
+    records: Vec<Record>,
+    /// The dates and sources of consent that imports have given for them.
+    evidence: HashSet<(Option<Time>, Option<String>)>,
+}
+
+impl Subject {
+    fn of(person: Recipient, is_new: bool) -> Self {
+        Self { person, is_new, is_changed: false, records: Vec::new(), evidence: HashSet::new() }
+    }
+
+    fn take(&mut self, entry: Entry, actor: &str) -> Result<(), Invalid> {
+        let mut profile = self.person.profile.clone();
+        entry.person.apply_to(&mut profile)?;
+        self.is_changed |= profile != self.person.profile;
+        self.person.profile = profile;
+        let preferences = &mut self.person.preferences;
+        for topic in entry.topics {
+            if !preferences.topics.contains(&topic) && preferences.topics.len() < 1000 {
+                preferences.topics.push(topic);
+                self.is_changed = true;
+            }
+        }
+        // A yes counts only where they have said nothing, so it never undoes a no.
+        let mut change = Change { source: entry.consent.source.clone(), ..Change::default() };
+        for (key, channel, on) in entry.consent.switches() {
+            let said = key.map_or(preferences.channels.get(&channel).copied(), |key| {
+                preferences.said(key, channel)
+            });
+            if said.is_none_or(|said| said && !on) {
+                change.set(key, channel, on);
+            }
+        }
+        let evidence = (entry.consent_at, entry.consent.source);
+        let is_news = evidence != (None, None) && self.evidence.insert(evidence);
+        if is_news || change.switches().next().is_some() {
+            let record = Record::of(&mut self.person, change, Via::Import, Some(actor));
+            self.records.push(Record { given_at: entry.consent_at, ..record });
+            self.is_changed = true;
+        }
+        Ok(())
+    }
+}
+
+fn identity(scope: Scope, entry: &Entry) -> Identity {
+    Identity { environment: scope.environment, handle: entry.id.clone(), kind: Kind::Known }
+}
+
+/// Those of the rows' people who exist, locked, by id.
+async fn lock_existing(
+    db: &mut Connection,
+    scope: Scope,
+    rows: &Rows,
+) -> Result<HashMap<String, Subject>> {
+    let entries = rows.iter().filter_map(|(_, _, entry)| entry.as_ref().ok());
+    let identities: Vec<_> = entries.map(|entry| identity(scope, entry)).collect();
+    let ids = recipients::ids_across_tenants(db, &identities.iter().collect::<Vec<_>>()).await?;
+    let people =
+        recipients::lock(db, scope, &ids.into_iter().flatten().collect::<Vec<_>>()).await?;
+    let with_records: Vec<_> =
+        people.iter().filter(|person| person.consent > 0).map(|person| person.id).collect();
+    let mut subjects: HashMap<_, _> =
+        people.into_iter().map(|person| (person.id, Subject::of(person, false))).collect();
+    for (id, given_at, source) in consent::imported(db, scope, &with_records).await? {
+        if let Some(subject) = subjects.get_mut(&id) {
+            subject.evidence.insert((given_at, source));
+        }
+    }
+    let known =
+        subjects.into_values().filter(|subject| subject.person.identity.kind == Kind::Known);
+    Ok(known.map(|subject| (subject.person.identity.handle.clone(), subject)).collect())
+}
+
+async fn save(db: &mut Connection, scope: Scope, mut subjects: Vec<Subject>) -> Result<()> {
+    let changed: Vec<_> =
+        subjects.iter().filter(|s| !s.is_new && s.is_changed).map(|s| &s.person).collect();
+    recipients::update_across_tenants(db, &changed).await?;
+    let mut new: Vec<_> = subjects.iter_mut().filter(|s| s.is_new).map(|s| &mut s.person).collect();
+    recipients::insert_across_tenants(db, &mut new).await?;
+    let mut records: Vec<_> = subjects
+        .iter()
+        .flat_map(|s| s.records.iter().map(|record| (s.person.id, record)))
+        .collect();
+    records.sort_by_key(|(id, _)| *id);
+    Ok(consent::append(db, scope, &records).await?)
+}
+
+fn bad_row(
+    plan: &Plan,
+    line: i32,
+    cells: Vec<String>,
+    Invalid { field, detail, .. }: Invalid,
+) -> BadRow {
+    let storable = |text: &str| text.replace('\0', "\u{fffd}");
+    BadRow {
+        line,
+        detail: storable(&if field.is_empty() { detail } else { format!("{field}: {detail}") }),
+        handle: Some(storable(plan.id_of(&cells))),
+        cells: cells.iter().map(|cell| storable(cell)).collect(),
+    }
+}
+
+impl Service {
+    /// Works until no import has rows left that another process is not at.
+    pub async fn run_imports(&self) -> Result<()> {
+        loop {
+            let mut tx = self.db.begin_batch().await?;
+            let Some(work) = stored::take_work_across_tenants(&mut tx).await? else {
+                return Ok(());
+            };
+            self.apply_chunk(&mut tx, work).await?;
+            Db::commit(tx).await?;
+        }
+    }
+
+    async fn apply_chunk(&self, db: &mut Connection, work: Work) -> Result<()> {
+        let setup = self.setup(work.environment).await?;
+        let scope = setup.scope;
+        let Some(chunk) = work.rows else {
+            stored::advance(db, scope, work.id, &[Stage::Running], Stage::Done, None).await?;
+            return Ok(());
+        };
+        let plan: Plan = serde_json::from_value(work.plan).map_err(unreadable)?;
+        let context = Context {
+            region: setup.settings.region,
+            zone: &setup.rules.zone,
+            categories: &setup.categories,
+        };
+        let read = |(line, cells): (i32, Vec<String>)| {
+            let entry = plan.read(&cells, &context);
+            (line, cells, entry)
+        };
+        let rows: Rows = rows_of(&chunk).map_err(unreadable)?.into_iter().map(read).collect();
+
+        let mut subjects = lock_existing(db, scope, &rows).await?;
+        let (mut created, mut updated, mut bad) = (0, 0, Vec::new());
+        for (line, cells, entry) in rows {
+            let taken = entry.and_then(|entry| {
+                if let Some(subject) = subjects.get_mut(&entry.id) {
+                    return subject.take(entry, &work.actor).map(|()| updated += 1);
+                }
+                let (id, mut subject) =
+                    (entry.id.clone(), Subject::of(Recipient::new(identity(scope, &entry)), true));
+                subject.take(entry, &work.actor)?;
+                subjects.insert(id, subject);
+                created += 1;
+                Ok(())
+            });
+            bad.extend(taken.err().map(|invalid| bad_row(&plan, line, cells, invalid)));
+        }
+        save(db, scope, subjects.into_values().collect()).await?;
+        Ok(stored::add_progress(db, work.id, created, updated, &bad).await?)
+    }
+}

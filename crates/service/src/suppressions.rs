@@ -1,0 +1,218 @@
+//! The list of addresses that must not be used.
+
+use domain::{
+    Channel, Invalid, Permission, RecipientId, SuppressionId, Time,
+    address::{Email, Phone, masked},
+    consent::{Change, Via},
+    input::check_name,
+    recipient::Kind,
+    suppression::{Block, Cause, Subject},
+};
+use ledger::{
+    Connection, Db,
+    consent::{self, Record},
+    recipients, search, suppressions,
+};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::{
+    Caller, Error, Page, Paging, Result, Service, consent::subjects, directory::Setup,
+    recipients::find,
+};
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Suppression {
+    pub id: SuppressionId,
+    pub channel: Channel,
+    /// Null when only its hash is kept, after an erasure.
+    pub address: Option<String>,
+    pub reason: Cause,
+    /// Null for every category.
+    pub category: Option<String>,
+    /// The provider's words, or your own note.
+    pub detail: Option<String>,
+    pub created_at: Time,
+}
+
+impl Suppression {
+    pub(crate) fn new(setup: &Setup, stored: suppressions::Suppression) -> Self {
+        let suppressions::Suppression { id, block, address, detail, created_at, .. } = stored;
+        let category = block.category.map(|id| setup.category_key(id));
+        Self {
+            id,
+            channel: block.channel,
+            address,
+            reason: block.cause,
+            category,
+            detail,
+            created_at,
+        }
+    }
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewSuppression {
+    /// An email address or a phone number.
+    pub address: String,
+    /// `manual` by default. `stop`, `complaint` and `opt_out` are the person's own, and cannot be lifted.
+    pub reason: Option<Cause>,
+    pub detail: Option<String>,
+}
+
+fn read_address(setup: &Setup, text: &str) -> Result<(Channel, String), Invalid> {
+    let read = match text.contains('@') {
+        true => text.parse::<Email>().map(|email| (Channel::Email, email.to_string())),
+        false => Phone::parse_loosely(text, setup.settings.region)
+            .map(|phone| (Channel::Sms, phone.to_string())),
+    };
+    read.map_err(|_| {
+        Invalid::new("address", "Use an email address, or a phone number with its country code.")
+    })
+}
+
+/// What a suppression was, and whom else it is about.
+pub(crate) struct Ban<'a> {
+    pub address: &'a str,
+    pub block: Block,
+    pub detail: Option<String>,
+    /// If it is the person's own word: each holder of the address gets a consent record.
+    pub said: Option<(Change, Via)>,
+    pub actor: Option<&'a str>,
+    /// Who said it, if that is known. Their own preferences change too.
+    pub sayer: Option<RecipientId>,
+}
+
+/// Stores it under the locks of everyone who holds the address. False if it was there already.
+pub(crate) async fn impose(db: &mut Connection, setup: &Setup, ban: Ban<'_>) -> Result<bool> {
+    let (scope, on) =
+        (setup.scope, |channel| (ban.block.channel == channel).then_some(ban.address));
+    let mut ids = search::holders(db, scope, on(Channel::Email), on(Channel::Sms), None).await?;
+    ids.extend(ban.sayer);
+    let mut holders = recipients::lock(db, scope, &ids).await?;
+    let was_erased =
+        holders.extract_if(.., |holder| holder.identity.kind == Kind::Erased).count() > 0;
+    let mut new = suppressions::Suppression::of_address(scope.environment, ban.address, ban.block);
+    (new.address, new.detail) = (new.address.filter(|_| !was_erased), ban.detail);
+    let is_new = suppressions::add_across_tenants(db, &[new]).await? > 0;
+    let Some((change, via)) = ban.said else { return Ok(is_new) };
+    let mut records = Vec::new();
+    for holder in &mut holders {
+        let (before, is_sayer) = (holder.preferences.clone(), Some(holder.id) == ban.sayer);
+        let record = Record::of(holder, change.clone(), via, ban.actor);
+        let is_news = is_new || (is_sayer && holder.preferences != before);
+        // For the others it holds through the address, and goes if they move to another.
+        if !is_sayer {
+            holder.preferences = before;
+        }
+        records.extend(is_news.then_some((&*holder, record)));
+    }
+    recipients::update_across_tenants(
+        db,
+        &records.iter().map(|(holder, _)| *holder).collect::<Vec<_>>(),
+    )
+    .await?;
+    consent::append(
+        db,
+        scope,
+        &records.iter().map(|(holder, record)| (holder.id, record)).collect::<Vec<_>>(),
+    )
+    .await?;
+    Ok(is_new)
+}
+
+impl Service {
+    /// Newest first, or those of one address.
+    pub async fn suppressions(
+        &self,
+        caller: &Caller,
+        address: Option<&str>,
+        paging: Paging<SuppressionId>,
+    ) -> Result<Page<Suppression>> {
+        let (scope, setup) = (caller.allowed_to_see(Permission::Recipients)?, &caller.setup);
+        let db = &mut *self.db.connection().await?;
+        let page = match address.map(|text| read_address(setup, text)).transpose()? {
+            Some((channel, address)) => Page::whole(
+                suppressions::on(db, &[Subject::address(scope.environment, channel, &address)])
+                    .await?,
+            ),
+            None => suppressions::list(db, scope, paging).await?,
+        };
+        Ok(Page {
+            data: page.data.into_iter().map(|s| Suppression::new(setup, s)).collect(),
+            next: page.next,
+        })
+    }
+
+    pub async fn suppressions_of(
+        &self,
+        caller: &Caller,
+        recipient: &str,
+    ) -> Result<Vec<Suppression>> {
+        let scope = caller.allowed_to_see(Permission::Recipients)?;
+        let db = &mut *self.db.connection().await?;
+        let person = find(db, scope, recipient).await?;
+        let held = suppressions::on(db, &subjects(&person)).await?;
+        Ok(held.into_iter().map(|stored| Suppression::new(&caller.setup, stored)).collect())
+    }
+
+    pub async fn suppress(&self, caller: &Caller, new: NewSuppression) -> Result<Suppression> {
+        let (scope, setup) = (caller.allowed_to(Permission::Recipients)?, &caller.setup);
+        let (channel, address) = read_address(setup, &new.address)?;
+        new.detail.iter().try_for_each(|detail| check_name("detail", detail))?;
+        let block = Block { channel, cause: new.reason.unwrap_or(Cause::Manual), category: None };
+        let via = match block.cause {
+            Cause::Stop => Some(Via::Stop),
+            Cause::Complaint => Some(Via::Complaint),
+            Cause::OptOut => Some(Via::Api),
+            Cause::Bounce | Cause::Manual => None,
+        };
+        let (said, actor) =
+            (via.map(|via| (Change::switch(None, channel, false), via)), caller.name());
+        let ban = Ban {
+            address: &address,
+            block,
+            detail: new.detail,
+            said,
+            actor: Some(&actor),
+            sayer: None,
+        };
+        let mut tx = self.db.begin().await?;
+        // Audit entries outlive an erasure, so they hold no whole address.
+        if impose(&mut tx, setup, ban).await? {
+            caller
+                .audit(&mut tx, &format!("Suppressed {} ({})", masked(&address), block.cause))
+                .await?;
+        }
+        let held =
+            suppressions::on(&mut tx, &[Subject::address(scope.environment, channel, &address)])
+                .await?;
+        Db::commit(tx).await?;
+        let stored = held
+            .into_iter()
+            .find(|held| held.block == block)
+            .ok_or(Error::NotFound("suppression"))?;
+        Ok(Suppression::new(setup, stored))
+    }
+
+    pub async fn lift_suppression(&self, caller: &Caller, id: SuppressionId) -> Result<()> {
+        let scope = caller.allowed_to(Permission::Recipients)?;
+        let mut tx = self.db.begin().await?;
+        let stored =
+            suppressions::find(&mut tx, scope, id).await?.ok_or(Error::NotFound("suppression"))?;
+        if stored.block.cause.is_the_persons_own() {
+            let detail = "The person asked for this themselves, so it cannot be lifted for them.";
+            return Err(Error::Conflict(Invalid::new("", detail).coded("own_opt_out")));
+        }
+        suppressions::remove(&mut tx, &stored).await?;
+        let address = stored.address.as_deref().map_or("an erased address".to_owned(), masked);
+        caller
+            .audit(
+                &mut tx,
+                &format!("Lifted the suppression of {address} ({})", stored.block.cause),
+            )
+            .await?;
+        Ok(Db::commit(tx).await?)
+    }
+}
