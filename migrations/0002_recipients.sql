@@ -26,7 +26,10 @@ create table recipients (
     created_at timestamptz not null default now(),
     updated_at timestamptz not null default now(),
     unique (environment_id, kind, handle)
-) with (fillfactor = 85);
+) with (
+    fillfactor = 85, autovacuum_analyze_threshold = 200000, autovacuum_vacuum_threshold = 200000,
+    autovacuum_vacuum_insert_threshold = 1000000
+);
 create index on recipients (environment_id, lower(email)) where email is not null;
 create index on recipients (environment_id, phone) where phone is not null;
 create index on recipients (environment_id, folded_name) where folded_name is not null;
@@ -46,7 +49,7 @@ create table consent_records (
     -- Their preferences as it left them.
     preferences jsonb,
     primary key (environment_id, recipient_id, number)
-);
+) with (autovacuum_analyze_threshold = 1000000, autovacuum_vacuum_insert_threshold = 1000000);
 
 create function keep_consent_records() returns trigger language plpgsql as $$
 begin

@@ -18,7 +18,7 @@ create table notification_keys (
     expires_at timestamptz,
     environment_id integer not null,
     primary key (environment_id, digest)
-);
+) with (autovacuum_analyze_threshold = 1000000, autovacuum_vacuum_insert_threshold = 1000000);
 create index on notification_keys (expires_at) where expires_at is not null;
 
 -- History is partitioned by day. A send that is due long after it was accepted is `far_ahead`,
@@ -101,7 +101,7 @@ create table waiting (
     primary key (channel, priority, environment_id, due_at, delivery_id)
 ) with (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000,
-    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off
+    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off, autovacuum_analyze_threshold = 1000000
 );
 create index on waiting (expires_at);
 
@@ -122,7 +122,7 @@ create table leases (
     address text not null
 ) with (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000,
-    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off
+    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off, autovacuum_analyze_threshold = 1000000
 );
 
 create table attempts (
@@ -200,7 +200,7 @@ create table rollup_deltas (
     priority smallint not null
 ) with (
     autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000,
-    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off
+    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off, autovacuum_analyze_threshold = 1000000
 );
 
 create table rollups (
@@ -269,7 +269,11 @@ begin
                     else edge::text
                 end order by edge)
             into bounds from unnest(array[day, day + interval '1 day']) edge;
-            execute format('create table %I (like %I including all) with (fillfactor = %s)',
+            -- By default a young table is vacuumed and analysed every few seconds as it grows.
+            execute format(
+                'create table %I (like %I including all) with (fillfactor = %s,
+                    autovacuum_analyze_threshold = 1000000, autovacuum_vacuum_threshold = 1000000,
+                    autovacuum_vacuum_insert_threshold = 1000000)',
                 child, parent.name, parent.fillfactor);
             execute format('alter table %I attach partition %I for values from (%L) to (%L)',
                 parent.name, child, bounds[1], bounds[2]);

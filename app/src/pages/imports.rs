@@ -136,7 +136,7 @@ fn progress(page: &Page, ImportReport { import, errors }: ImportReport) -> Reply
     page.show(Section::Recipients, &import.name, Form::default(), || {
         let figure = |(name, number): (&'static str, i32)| view! { <div class="card"><p class="muted">{name}</p><p class="figure">{words::count(number)}</p></div> };
         let figures = [("Added", import.created), ("Already here, and merged", import.updated), ("Bad rows", import.failed)].map(figure);
-        let row = |bad: BadRow| [text(bad.line), two_lines(text(bad.detail), bad.cells.join(" · ").chars().take(160).collect::<String>())];
+        let row = |bad: BadRow| [text(bad.line), two_lines(text(bad.detail), bad.cells.into_iter().filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join(" · ").chars().take(160).collect::<String>())];
         let bad = (!errors.is_empty()).then(|| view! {
             <div class="row apart"><h2>"Bad rows"</h2>{go(&format!("/imports/{id}/errors"), "Download them all", "button")}</div>
             {table([("Line", "number"), ("Problem", "text")], errors.into_iter().take(ERRORS_SHOWN).map(row))}

@@ -26,8 +26,8 @@ use crate::{
 
 const HEADER: [&str; 8] =
     ["id", "email", "phone", "name", "time_zone", "plan", "opt_out", "consent_at"];
-const SENDERS: u32 = 50;
-const SENDS_A_SECOND: u32 = 500;
+const SENDERS: u32 = 20;
+const SENDS_A_SECOND: u32 = 100;
 
 /// No two columns are in the same order, so no index is filled from one end.
 fn row(number: usize) -> [String; 8] {
@@ -74,8 +74,8 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
     for (name, count, file) in [
         ("CSV, new people", rows, csv(0..rows)),
         ("CSV, the same again", rows, csv(0..rows)),
-        ("xlsx, new people", rows, xlsx(rows..2 * rows)?),
-        ("CSV, new people", 3 * rows, csv(2 * rows..5 * rows)),
+        ("CSV, new people", 3 * rows, csv(rows..4 * rows)),
+        ("xlsx, new people", rows, xlsx(4 * rows..5 * rows)?),
     ] {
         let (is_done, latency) = (Cell::new(false), Mutex::new(Histogram::new(3)?));
         let keep_sending = async |turn| {

@@ -81,7 +81,9 @@ impl Plan {
         let is_note = |cell: &str| cell.starts_with('#') || cell.contains(' ');
         let is_alone = cells.len() == 1 && self.fields.len() > 1;
         if (is_alone && is_note(&cells[0]))
-            || ["total", "totals", "grandtotal"].contains(&&*letters(self.id_of(cells)))
+            || ["total", "totals", "grand total"]
+                .iter()
+                .any(|word| word.eq_ignore_ascii_case(self.id_of(cells).trim_end_matches(':')))
         {
             return Err(Invalid::new(
                 "",

@@ -113,7 +113,7 @@ impl Survey {
     /// A rule of dashes, or the header again where two files were joined.
     fn is_decoration(&self, cells: &[&str]) -> bool {
         self.names == cells
-            || cells.iter().all(|cell| cell.bytes().all(|byte| b"-=_+".contains(&byte)))
+            || cells.iter().all(|cell| cell.bytes().all(|byte| b"-=_+`".contains(&byte)))
     }
 
     fn note(&mut self, line: u32, cells: &[&str]) -> Result<()> {

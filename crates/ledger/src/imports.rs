@@ -45,14 +45,18 @@ pub struct BadRow {
     pub cells: Vec<String>,
 }
 
-/// The next chunk of a running import.
+/// A running import that this transaction has to itself.
 pub struct Work {
     pub id: ImportId,
     pub environment: EnvironmentId,
     pub actor: String,
     pub plan: Value,
-    /// None when there is no more.
-    pub rows: Option<Vec<u8>>,
+}
+
+pub struct Progress {
+    pub created: i32,
+    pub updated: i32,
+    pub bad: Vec<BadRow>,
 }
 
 pub async fn insert(
@@ -155,56 +159,70 @@ pub async fn count_unfinished(db: &mut Connection, scope: Scope) -> Result<i64> 
     Ok(count.fetch_one(db).await?)
 }
 
-/// Locks the import that has waited longest, among the oldest running one of each environment, and
-/// takes its next chunk out of the table.
+/// The import that has waited longest, among the oldest running one of each environment. The lock
+/// is not the row's, which the transactions of its chunks change.
 pub async fn take_work_across_tenants(db: &mut Connection) -> Result<Option<Work>> {
-    let next = sqlx::query!(
-        r#"select id, environment_id, actor, plan as "plan!" from imports i
-           where status = 'running' and id = (
-               select id from imports where environment_id = i.environment_id and status = 'running'
-               order by id limit 1)
-           order by updated_at limit 1 for no key update skip locked"#,
-    );
-    let Some(import) = next.fetch_optional(&mut *db).await? else {
-        return Ok(None);
-    };
-    let rows = sqlx::query_scalar!(
-        "delete from import_chunks where import_id = $1
-           and number = (select min(number) from import_chunks where import_id = $1)
-         returning rows",
-        import.id,
+    Ok(sqlx::query_as!(
+        Work,
+        r#"select id, environment_id as environment, actor, plan as "plan!" from (
+               select * from imports i
+               where status = 'running' and id = (
+                   select id from imports where environment_id = i.environment_id and status = 'running'
+                   order by id limit 1)
+               order by updated_at offset 0
+           ) waiting
+           where pg_try_advisory_xact_lock(hashtext('import'), environment_id) limit 1"#,
     )
     .fetch_optional(db)
-    .await?;
-    let (id, environment) = (import.id.into(), import.environment_id.into());
-    Ok(Some(Work { id, environment, actor: import.actor, plan: import.plan, rows }))
+    .await?)
 }
 
-pub async fn add_progress(
+/// Its number and its rows.
+pub async fn chunk_after(
     db: &mut Connection,
     id: ImportId,
-    created: i32,
-    updated: i32,
-    bad: &[BadRow],
-) -> Result<()> {
+    after: i32,
+) -> Result<Option<(i32, Vec<u8>)>> {
+    let next = sqlx::query!(
+        "select number, rows from import_chunks where import_id = $1 and number > $2
+         order by number limit 1",
+        id.0,
+        after,
+    );
+    Ok(next.map(|row| (row.number, row.rows)).fetch_optional(db).await?)
+}
+
+/// False if the chunk is gone, as when its import was cancelled. The transaction must then be dropped.
+pub async fn finish_chunk(
+    db: &mut Connection,
+    id: ImportId,
+    number: i32,
+    progress: &Progress,
+) -> Result<bool> {
+    // The import's row comes before the chunk's, as it does in cancelling.
+    let deleted = sqlx::query!(
+        "with counted as (
+             update imports set created = created + $3, updated = updated + $4, failed = failed + $5,
+                 updated_at = clock_timestamp()
+             where id = $1 returning id
+         )
+         delete from import_chunks where import_id = (select id from counted) and number = $2",
+        id.0,
+        number,
+        progress.created,
+        progress.updated,
+        progress.bad.len() as i32,
+    );
+    if deleted.execute(&mut *db).await?.rows_affected() == 0 {
+        return Ok(false);
+    }
     let mut rows = Rows::new();
-    for row in bad {
+    for row in &progress.bad {
         rows.cell(id.0).cell(row.line).optional(row.handle.as_ref()).cell(&row.detail);
         rows.json(Some(&row.cells)).end_row();
     }
     rows.store(db, "import_errors (import_id, line, handle, detail, cells)").await?;
-    sqlx::query!(
-        "update imports set created = created + $2, updated = updated + $3, failed = failed + $4,
-             updated_at = clock_timestamp()
-         where id = $1",
-        id.0,
-        created,
-        updated,
-        bad.len() as i32,
-    )
-    .execute(db)
-    .await?;
-    Ok(())
+    Ok(true)
 }
 
 /// In order of line.

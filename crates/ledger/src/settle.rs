@@ -97,6 +97,8 @@ pub async fn apply(db: &mut Connection, changes: &[Transition<'_>]) -> Result<Ve
         column(changes, |change| change.attempts) as _,
         column(changes, |change| change.spent_attempts) as _,
         column(changes, |change| change.cost) as _,
+        changes.iter().map(|change| change.delivery).min() as _,
+        changes.iter().map(|change| change.delivery).max() as _,
     )
     .map(|row| (Lane::new(row.environment_id.into(), row.channel, row.priority), row.due_at))
     .fetch_all(db)

@@ -190,10 +190,12 @@ async fn an_import_never_undoes_an_opt_out_and_repeating_it_adds_no_record() {
 #[tokio::test]
 async fn an_import_outlives_its_worker_and_counts_each_row_once() {
     let (world, _server, Tenant { live, .. }) = World::new().await.and_start("serve").await;
-    let rows: String = (0..40_000).map(|n| format!("u{n},sms\n")).collect();
+    let rows: String = (0..40_000).map(|n| format!("u{n},sms,\n")).collect();
+    // Chunks that are written at once must not let an earlier row win.
+    let again: String = (0..3000).map(|n| format!("u0,,{n}\n")).collect();
     let path = format!(
         "/v1/imports/{}",
-        live.upload("", format!("id,opt_out\n{rows}")).await.ok()["id"].text()
+        live.upload("", format!("id,opt_out,name\n{rows}{again}")).await.ok()["id"].text()
     );
     let mut worker = world.start("work").await;
     eventually(true, async || live.get(&path).await.ok()["created"] != 0).await;
@@ -204,6 +206,7 @@ async fn an_import_outlives_its_worker_and_counts_each_row_once() {
 
     eventually(json!("done"), async || live.get(&path).await.ok()["status"].take()).await;
     let report = live.get(&path).await.ok();
-    assert_eq!((&report["created"], &report["updated"]), (&json!(40_000), &json!(0)));
+    assert_eq!((&report["created"], &report["updated"]), (&json!(40_000), &json!(3000)));
+    assert_eq!(live.about("u0", "").await["name"], "2999");
     assert_eq!(world.number("select count(*) from consent_records").await, 40_000);
 }

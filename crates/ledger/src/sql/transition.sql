@@ -15,6 +15,8 @@ with changed as (
     ) c(environment, id, at, from_status, to_status, reason, detail,
         due_at, expires_at, attempts, spent_attempts, cost)
     where d.environment_id = any(array[c.environment]) and d.id = c.id and d.status = c.from_status
+        -- Leaves other days' partitions unopened.
+        and d.id between $13 and $14
     returning d.id, d.environment_id, d.channel, d.priority, d.category_id, d.template_id,
         d.recipient_id, d.accepted_at, d.due_at, d.expires_at, d.weight, d.status,
         c.at, c.from_status, c.to_status, c.reason, c.detail, c.cost

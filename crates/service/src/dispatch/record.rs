@@ -28,6 +28,9 @@ use crate::{
 
 const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE };
 const OUTCOME_BYTES: usize = 1024;
+const FULL_GROUP: usize = 500;
+const GAP_AN_OUTCOME: Duration = Duration::from_millis(1);
+const LONGEST_GAP: Duration = Duration::from_millis(25);
 
 /// What is stored with an outcome.
 pub enum Aftermath {
@@ -81,6 +84,11 @@ async fn write(db: Db, lanes: Lanes, group: Vec<Finished>) {
                 tracing::error!(%error, %delivery, "an outcome cannot be recorded");
             }
         }
+    }
+    // A commit costs as much as dozens of outcomes, and nobody waits for this one. So under load
+    // the next group is given time to gather, which a crash would add to the unknowns.
+    if (2..FULL_GROUP).contains(&group.len()) {
+        tokio::time::sleep((GAP_AN_OUTCOME * group.len() as u32).min(LONGEST_GAP)).await;
     }
 }
 

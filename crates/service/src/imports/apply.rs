@@ -1,25 +1,35 @@
-//! Applying an import, a chunk at a time. A chunk, its recipients and the progress commit together,
+//! Applying one chunk of an import. The chunk, its recipients and the progress commit together,
 //! so a crash neither skips a row nor repeats one.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use domain::{
-    Invalid, Time,
+    ImportId, Invalid, Time,
     consent::{Change, Via},
     recipient::Kind,
 };
-use imports::{Context, Entry, Plan, rows_of};
+use imports::{Entry, Plan};
 use ledger::{
     Connection, Db, Scope,
     consent::{self, Record},
-    imports::{self as stored, BadRow, Stage, Work},
+    imports::{self as stored, BadRow, Progress},
     recipients::{self, Identity, Recipient},
 };
 
-use super::unreadable;
-use crate::{Result, Service};
+use crate::Result;
 
-type Rows = Vec<(i32, Vec<String>, Result<Entry, Invalid>)>;
+pub struct Job {
+    pub id: ImportId,
+    pub scope: Scope,
+    pub actor: String,
+    pub plan: Plan,
+}
+
+/// Each with its line, its cells and what they say.
+pub type Rows = Vec<(i32, Vec<String>, Result<Entry, Invalid>)>;
 
 /// One person of a chunk, as its rows so far leave them.
 struct Subject {
@@ -127,55 +137,30 @@ fn bad_row(
     }
 }
 
-impl Service {
-    /// Works until no import has rows left that another process is not at.
-    pub async fn run_imports(&self) -> Result<()> {
-        loop {
-            let mut tx = self.db.begin_batch().await?;
-            let Some(work) = stored::take_work_across_tenants(&mut tx).await? else {
-                return Ok(());
-            };
-            self.apply_chunk(&mut tx, work).await?;
-            Db::commit(tx).await?;
-        }
+/// Writes one chunk, in a transaction of its own.
+pub async fn apply(db: Db, job: Arc<Job>, number: i32, rows: Rows) -> Result<()> {
+    let Job { id, scope, ref actor, ref plan } = *job;
+    let mut tx = db.begin_batch().await?;
+    let mut subjects = lock_existing(&mut tx, scope, &rows).await?;
+    subjects.reserve(rows.len());
+    let mut progress = Progress { created: 0, updated: 0, bad: Vec::new() };
+    for (line, cells, entry) in rows {
+        let taken = entry.and_then(|entry| {
+            if let Some(subject) = subjects.get_mut(&entry.id) {
+                return subject.take(entry, actor).map(|()| progress.updated += 1);
+            }
+            let (id, mut subject) =
+                (entry.id.clone(), Subject::of(Recipient::new(identity(scope, &entry)), true));
+            subject.take(entry, actor)?;
+            subjects.insert(id, subject);
+            progress.created += 1;
+            Ok(())
+        });
+        progress.bad.extend(taken.err().map(|invalid| bad_row(plan, line, cells, invalid)));
     }
-
-    async fn apply_chunk(&self, db: &mut Connection, work: Work) -> Result<()> {
-        let setup = self.setup(work.environment).await?;
-        let scope = setup.scope;
-        let Some(chunk) = work.rows else {
-            stored::advance(db, scope, work.id, &[Stage::Running], Stage::Done, None).await?;
-            return Ok(());
-        };
-        let plan: Plan = serde_json::from_value(work.plan).map_err(unreadable)?;
-        let context = Context {
-            region: setup.settings.region,
-            zone: &setup.rules.zone,
-            categories: &setup.categories,
-        };
-        let read = |(line, cells): (i32, Vec<String>)| {
-            let entry = plan.read(&cells, &context);
-            (line, cells, entry)
-        };
-        let rows: Rows = rows_of(&chunk).map_err(unreadable)?.into_iter().map(read).collect();
-
-        let mut subjects = lock_existing(db, scope, &rows).await?;
-        let (mut created, mut updated, mut bad) = (0, 0, Vec::new());
-        for (line, cells, entry) in rows {
-            let taken = entry.and_then(|entry| {
-                if let Some(subject) = subjects.get_mut(&entry.id) {
-                    return subject.take(entry, &work.actor).map(|()| updated += 1);
-                }
-                let (id, mut subject) =
-                    (entry.id.clone(), Subject::of(Recipient::new(identity(scope, &entry)), true));
-                subject.take(entry, &work.actor)?;
-                subjects.insert(id, subject);
-                created += 1;
-                Ok(())
-            });
-            bad.extend(taken.err().map(|invalid| bad_row(&plan, line, cells, invalid)));
-        }
-        save(db, scope, subjects.into_values().collect()).await?;
-        Ok(stored::add_progress(db, work.id, created, updated, &bad).await?)
+    save(&mut tx, scope, subjects.into_values().collect()).await?;
+    if stored::finish_chunk(&mut tx, id, number, &progress).await? {
+        Db::commit(tx).await?;
     }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! Importing recipients from a file.
 
 mod apply;
+mod run;
 mod upload;
 
 use std::sync::Arc;
