@@ -90,9 +90,23 @@ create table template_versions (
     version integer not null,
     category_id integer not null references categories,
     priority smallint check (priority between 1 and 3),
-    content jsonb not null,
+    -- As it was written, and as plain Jinja with its layout and partials in place.
+    source jsonb not null,
+    built jsonb not null,
+    author text not null,
     created_at timestamptz not null default now(),
     primary key (template_id, version)
+);
+
+-- Versions of layouts and partials. Never updated either.
+create table snippets (
+    tenant_id uuid not null references tenants on delete cascade,
+    kind text not null,
+    key text not null,
+    version integer not null,
+    source text not null,
+    created_at timestamptz not null default now(),
+    primary key (tenant_id, kind, key, version)
 );
 
 create table publications (

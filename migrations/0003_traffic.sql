@@ -37,8 +37,11 @@ create table notifications (
     -- As its category was at acceptance, so that changing the category reveals nothing.
     sensitive boolean not null default false,
     key text,
+    -- With a template: what stands in for the parts that it leaves out.
     content text,
     data text,
+    -- The name, type and size of each of its rows in `attachments`.
+    attachments text,
     primary key (environment_id, id, far_ahead)
 ) partition by list (far_ahead);
 create table notifications_far_ahead partition of notifications for values in (true);
@@ -152,6 +155,30 @@ create table events (
     detail text
 ) partition by range (at);
 create index on events (delivery_id);
+
+-- Stored just before their notification, once for all its recipients.
+create table attachments (
+    notification_id uuid not null,
+    keep_until timestamptz not null,
+    environment_id integer not null,
+    position integer not null,
+    bytes bytea not null,
+    primary key (notification_id, position)
+);
+create index on attachments (keep_until);
+-- Most are compressed already.
+alter table attachments alter bytes set storage external;
+
+-- Sensitive notifications that still have their content, and when to look at each again.
+create table unpurged (
+    notification_id uuid not null,
+    look_at timestamptz not null,
+    environment_id integer not null
+) with (
+    autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 20000,
+    autovacuum_vacuum_cost_delay = 0, vacuum_truncate = off
+);
+create index on unpurged (look_at);
 
 -- Sends that were refused or were duplicates. They hold no content.
 create table refusals (

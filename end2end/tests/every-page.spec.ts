@@ -109,6 +109,25 @@ test("pages about recipients are accessible and fit a phone", async ({ page, tid
   await looksRight(page, "dry-run");
 });
 
+test("pages about templates are accessible and fit a phone", async ({ page, tidings }) => {
+  const { test } = await signUp(page, tidings);
+  await visit(page, { "templates-empty": `${test}/templates`, "new-template": `${test}/new-template` }, looksRight);
+  for (const starter of ["login-code", "newsletter", "order-shipped"]) {
+    await page.goto(`${test}/new-template`);
+    await fill(page, "Key", starter);
+    await page.locator(`[value=${starter}]`).check();
+    await press(page, "Create template");
+    await expect(page.frameLocator("iframe").getByRole("heading", { level: 1 })).toBeVisible();
+    await looksRight(page, `editor-${starter}`);
+  }
+  await fill(page, "Subject", "Order {{ order }} is on its way");
+  await press(page, "Save and publish to test");
+  await press(page, "SMS");
+  await looksRight(page, "editor-sms");
+  const pages = { "templates-full": `${test}/templates`, history: `${test}/templates/order-shipped/history`, layout: `${test}/snippet?kind=layout&key=default` };
+  await visit(page, pages, looksRight);
+});
+
 test("markup in a name, subject or key shows as text everywhere", async ({ page, tidings }) => {
   const mark = `"'></title></option><mark>x</mark><script>window.ran=1</script>`;
   const paths = await signUp(page, tidings, `Shop${mark}`);
@@ -116,7 +135,8 @@ test("markup in a name, subject or key shows as text everywhere", async ({ page,
   const search = `${paths.live}/log?search=${encodeURIComponent(`customer-208${mark}`)}`;
 
   const { dashboard, center } = await addPeople(page, paths, mark);
-  await visit(page, { ...lists(paths, "full"), ...details(paths, ids), ...dashboard, ...center, search }, async (page, name) => {
+  const templates = Object.fromEntries(["", "/order-shipped", "/order-shipped/history"].map((path) => [`templates${path}`, `${paths.test}/templates${path}`]));
+  await visit(page, { ...lists(paths, "full"), ...details(paths, ids), ...dashboard, ...center, ...templates, search }, async (page, name) => {
     await expect(page.locator("mark"), name).toHaveCount(0);
     await expect(page, name).toHaveTitle(/<mark>x<\/mark>/);
     if (name !== "team-full") expect(await page.locator("main").textContent(), name).toContain(mark);

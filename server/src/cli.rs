@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use domain::{Channel, Span, TenantId, address::Email};
 use service::Guard;
 
@@ -33,6 +33,40 @@ pub enum Command {
     /// Manage tenants
     #[command(subcommand)]
     Tenant(TenantCommand),
+    /// Keep a tenant's templates as files
+    Templates {
+        verb: TemplatesVerb,
+        #[command(flatten)]
+        options: TemplatesOptions,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum TemplatesVerb {
+    /// Write the newest versions to the folder
+    Pull,
+    /// Compile the files and render their samples, storing nothing
+    Check,
+    /// Check, and then add a version of each that has changed
+    Push,
+}
+
+#[derive(Args)]
+pub struct TemplatesOptions {
+    #[arg(default_value = "templates")]
+    pub folder: PathBuf,
+    /// Where Tidings is
+    #[arg(long, env = "TIDINGS_URL", default_value = "http://127.0.0.1:8080")]
+    pub url: String,
+    /// An API key with the scope `templates`
+    #[arg(long, env = "TIDINGS_KEY", hide_env_values = true)]
+    pub key: String,
+    /// With push: publish each template's newest version in the key's environment
+    #[arg(long)]
+    pub publish: bool,
+    /// Go on even if that replaces changes made on the other side
+    #[arg(long)]
+    pub force: bool,
 }
 
 #[derive(Subcommand)]

@@ -36,6 +36,8 @@ pub async fn watch_limits(service: &Service, stop: &CancellationToken) {
 pub async fn keep_house(service: &Service, stop: &CancellationToken) {
     tokio::join!(
         every(Duration::from_secs(1), "fold rollups", stop, || service.fold_rollups()),
+        every(Duration::from_secs(1), "purge sensitive content", stop, || service
+            .purge_sensitive()),
         every(Duration::from_secs(60), "tidy", stop, || service.tidy()),
     );
 }

@@ -118,7 +118,7 @@ fn timeline_card(timeline: Vec<Moment>) -> AnyView {
         let clock = place().format(moment.at, "%-d %b, %H:%M:%S%.3f %Z");
         view! {
             <li class=words::status(moment.status).1.class()>
-                <p>{sentence}</p>
+                <p>{sentence} " " {moment.detail.filter(|_| moment.status == Status::HandedOff)}</p>
                 <p class="muted small">{when(moment.at)} " · " {clock}</p>
             </li>
         }
@@ -201,7 +201,15 @@ fn details(delivery: &Delivery, attempt: Option<&Attempt>, notification: Notific
         ),
         ("Category", Some(text(&delivery.category))),
         ("Priority", Some(text(delivery.priority))),
-        ("Template", template.map(|(key, version)| text(format!("{key}, version {version}")))),
+        (
+            "Template",
+            template.map(|(key, version)| {
+                linked(
+                    &format!("/templates/{key}?version={version}"),
+                    format!("{key}, version {version}"),
+                )
+            }),
+        ),
         ("Deadline", Some(when(delivery.expires_at))),
         ("Key", notification.key.map(|key| copyable(key, "the key"))),
         ("Delivery", Some(copyable(delivery.id, "the delivery's id"))),

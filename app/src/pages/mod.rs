@@ -20,6 +20,7 @@ mod send;
 mod settings;
 mod suppressions;
 mod team;
+mod templates;
 mod totp;
 
 use std::sync::Arc;
@@ -95,6 +96,15 @@ pub fn routes() -> Vec<Route> {
         POST "/imports/{id}" => imports::start,
         POST "/imports/{id}/cancel" => imports::cancel,
         GET "/imports/{id}/errors" => imports::errors,
+        GET "/templates" => templates::list::show,
+        GET "/new-template" => templates::list::new,
+        POST "/new-template" => templates::list::add,
+        GET "/templates/{id}" => templates::editor::open,
+        POST "/templates/{id}" => templates::editor::submit,
+        GET "/templates/{id}/history" => templates::history::show,
+        POST "/templates/{id}/publish" => templates::history::publish,
+        GET "/snippet" => templates::snippet::show,
+        POST "/snippet" => templates::snippet::save,
         GET "/categories" => categories::list,
         GET "/new-category" => categories::new,
         POST "/new-category" => categories::add,

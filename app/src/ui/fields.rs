@@ -55,12 +55,15 @@ pub fn TextArea(
     #[prop(into)] name: String,
     #[prop(into)] label: String,
     #[prop(optional, into)] help: String,
+    #[prop(default = 4)] rows: u8,
+    #[prop(optional)] is_code: bool,
 ) -> impl IntoView {
     let Notes { value, invalid, described_by, view } = notes(&name, help);
     // Leptos does not escape a textarea's children, and a browser drops its first line break.
     let escaped = format!("\n{}", html_escape::encode_text(&value));
     let control = view! {
-        <textarea class="control" id=name.clone() name=name.clone() rows="4" aria-invalid=invalid
+        <textarea class=if is_code { "control code" } else { "control" } id=name.clone() name=name.clone()
+            rows=rows spellcheck=is_code.then_some("false") aria-invalid=invalid
             aria-describedby=described_by inner_html=escaped></textarea>
     };
     labelled(name, label, control.into_any(), view)

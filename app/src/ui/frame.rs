@@ -14,6 +14,7 @@ pub enum Section {
     Send,
     Sandbox,
     Recipients,
+    Templates,
     Categories,
     Providers,
     Keys,
@@ -31,6 +32,7 @@ impl Section {
             Self::Send => ("Send", "/send", icon::SEND),
             Self::Sandbox => ("Sandbox", "/sandbox", icon::TRAY),
             Self::Recipients => ("Recipients", "/recipients", icon::CARD),
+            Self::Templates => ("Templates", "/templates", icon::PAGE),
             Self::Categories => ("Categories", "/categories", icon::TAG),
             Self::Settings => ("Settings", "/settings", icon::SLIDERS),
             Self::Providers => ("Providers", "/providers", icon::PLUG),
@@ -132,7 +134,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
         <nav id="navigation" popover="auto" aria-label="Main">
             {entries(&[Section::Home, Section::Log, Section::Send, Section::Sandbox])}
             <hr />
-            {entries(&[Section::Recipients, Section::Categories])}
+            {entries(&[Section::Recipients, Section::Templates, Section::Categories])}
             <hr />
             {entries(&[Section::Providers, Section::Keys, Section::Settings, Section::Team, Section::Audit])}
             <hr />

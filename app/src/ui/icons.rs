@@ -15,6 +15,7 @@ pub mod icon {
     pub const CLOCK: &str = "M14 8A6 6 0 1 1 2 8a6 6 0 0 1 12 0zM8 5v3l2 1.5";
     pub const PERSON: &str = "M10.5 5a2.5 2.5 0 1 1-5 0 2.5 2.5 0 0 1 5 0zM3 14a5 4.5 0 0 1 10 0";
     pub const CARD: &str = "M2 3.5h12v9H2zM7.2 7a1.4 1.4 0 1 1-2.8 0 1.4 1.4 0 0 1 2.8 0zM4 10.6a2 1.6 0 0 1 3.6 0M10 6.5h2M10 9h2";
+    pub const PAGE: &str = "M3.5 2h6l3 3v9h-9zM6 8h4M6 11h4";
     pub const TAG: &str = "M2.5 2.5H8l5.5 5.5L8 13.5 2.5 8zM5.5 5.5h.01";
     pub const SLIDERS: &str = "M2.5 5h6M11.5 5h2M2.5 11h2M7.5 11h6M10 3.2v3.6M6 9.2v3.6";
     pub const CHECK: &str = "M4 8.5l2.8 2.8L12 5.5";

@@ -190,7 +190,7 @@ pub fn Confirm(
     #[prop(optional)] slim: bool,
     children: Children,
 ) -> impl IntoView {
-    let id = path.replace('/', "-");
+    let id = path.replace(|c: char| !c.is_alphanumeric(), "-");
     view! {
         <button class=if slim { "button slim" } else { "button" } popovertarget=id.clone()>{label}</button>
         <div class="dialog" id=id.clone() popover="auto" role="dialog" aria-label=question.clone()>

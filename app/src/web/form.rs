@@ -22,7 +22,7 @@ use service::{Error, Paging};
 
 use super::Failure;
 
-const MOST_FIELDS: usize = 500;
+const MOST_FIELDS: usize = 1000;
 const PAGE_ROWS: usize = 50;
 
 #[derive(Clone, Default)]
@@ -149,7 +149,7 @@ impl<S: Sync> FromRequest<S> for Form {
     type Rejection = Failure;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
-        let body = to_bytes(request.into_body(), MEGABYTE).await;
-        Ok(Self::parse(&body.map_err(|_| Invalid::new("", "A form holds up to 1 MB."))?)?)
+        let body = to_bytes(request.into_body(), 4 * MEGABYTE).await;
+        Ok(Self::parse(&body.map_err(|_| Invalid::new("", "A form holds up to 4 MB."))?)?)
     }
 }

@@ -84,6 +84,11 @@ impl Page {
         parameter(&self.parameters, "id")
     }
 
+    /// The same member, in one of the tenant's environments.
+    pub async fn caller_in(&self, mode: Mode) -> Result<Caller, Error> {
+        self.service.enter(&self.person, self.place.tenant, mode, domain::new_id()).await
+    }
+
     pub fn show(
         &self,
         section: Section,

@@ -11,8 +11,10 @@ set maintenance_work_mem = '512MB';
 insert into templates (tenant_id, key, name, latest_version)
 select :'tenant', 'template-' || n, 'Template ' || n, 1 from generate_series(0, 20) n;
 select min(id) as template from templates \gset
-insert into template_versions (template_id, version, category_id, content)
-select id, 1, :category + 1, '{"email": {"subject": "Hello", "text": "Hello"}}' from templates;
+insert into template_versions (template_id, version, category_id, source, built, author)
+select id, 1, :category + 1, jsonb_build_object('category', 'transactional', 'content', content),
+    jsonb_build_object('default_locale', 'en', 'uses', '{}'::jsonb, 'contents', jsonb_build_object('', content)), 'Bench'
+from templates, (values ('{"email": {"subject": "Hello", "text": "Hello"}}'::jsonb)) given(content);
 
 insert into recipients (environment_id, kind, handle, email, phone, attributes, preferred_channels)
 select :environment, 'known', 'u' || n, 'u' || n || '@bench.test', '+4477' || (10000000 + n), '{}', '{}'

@@ -2,6 +2,7 @@
 //! against what the simulated provider received. `scripts/bench` builds and runs it.
 
 mod client;
+mod email;
 mod instance;
 mod log;
 mod pages;
@@ -26,6 +27,8 @@ enum Benchmark {
     Log,
     /// Imports while sending goes on, and then the list of recipients
     People,
+    /// Rendering, previews, and a large attachment to many people
+    Email,
 }
 
 #[derive(Parser)]
@@ -66,6 +69,7 @@ async fn main() -> Result<()> {
     match options.benchmark {
         Benchmark::Log => return log::run(&options).await,
         Benchmark::People => return people::run(&options).await,
+        Benchmark::Email => return email::run(&options).await,
         Benchmark::Send => {}
     }
     let baseline = match &options.probe {

@@ -25,6 +25,27 @@ impl FromStr for Email {
     }
 }
 
+/// An address, perhaps with a name before it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Mailbox {
+    pub name: Option<String>,
+    pub email: Email,
+}
+
+impl FromStr for Mailbox {
+    type Err = &'static str;
+
+    /// All that comes before the last `<` is the name, so that no name can add an address.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bracketed = text.trim().strip_suffix('>').and_then(|text| text.rsplit_once('<'));
+        let (name, email) = bracketed.unwrap_or(("", text));
+        let name = name.trim().trim_matches('"').replace(char::is_control, " ");
+        let email = email.parse().ok().filter(|_| name.len() <= 500);
+        let email = email.ok_or("expected one address, such as Shop <hello@example.com>")?;
+        Ok(Self { name: Some(name).filter(|name| !name.is_empty()), email })
+    }
+}
+
 /// A number in E.164 form.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Phone(String);

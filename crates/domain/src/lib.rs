@@ -4,10 +4,12 @@
 mod macros;
 
 pub mod address;
+pub mod attachment;
 pub mod caps;
 pub mod consent;
 pub mod content;
 pub mod delivery;
+pub mod fit;
 pub mod id;
 pub mod input;
 pub mod lane;
@@ -21,6 +23,7 @@ pub mod quota;
 pub mod recipient;
 pub mod send;
 pub mod suppression;
+pub mod template;
 pub mod tenant;
 pub mod time;
 pub mod wording;

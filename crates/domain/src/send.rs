@@ -11,8 +11,9 @@ use utoipa::ToSchema;
 use uuid::Uuid;
 
 use crate::{
-    Category, Channel, Class, Content, Invalid, Priority, Span, Time,
+    Category, Channel, Class, Content, Invalid, Message, Priority, Span, Time,
     address::Region,
+    attachment::{self, Attachment},
     input::{Data, MOST_DATA, check_name},
     recipient::Person,
     time::DAY,
@@ -56,9 +57,38 @@ pub struct SendRequest {
     pub expires_in: Option<Span>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
+    /// For its email. They may also be given in `content.email`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
+    /// For the parts that a template leaves out. Only the older request shape has it.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[schema(ignore)]
+    pub fallback: Option<Fallback>,
     /// Stores nothing, and says what would happen.
     #[serde(default, skip_serializing)]
     pub dry_run: bool,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
+pub struct Fallback {
+    pub subject: Option<String>,
+    pub push_title: Option<String>,
+    pub push_url: Option<String>,
+}
+
+impl Fallback {
+    pub fn fill(&self, message: &mut Message) {
+        match message {
+            Message::Email(email) if email.subject.is_empty() => {
+                email.subject = self.subject.clone().unwrap_or_default()
+            }
+            Message::Push(notice) => {
+                notice.title = notice.title.take().or(self.push_title.clone());
+                notice.url = notice.url.take().or(self.push_url.clone());
+            }
+            _ => {}
+        }
+    }
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
@@ -115,6 +145,30 @@ impl To {
 }
 
 impl SendRequest {
+    /// With nothing else said yet.
+    pub fn to(to: To) -> Self {
+        let (key, template, version, data, content, channels, priority, category) =
+            Default::default();
+        let (send_at, expires_in, expires_at, attachments, fallback, dry_run) = Default::default();
+        Self {
+            key,
+            to,
+            template,
+            version,
+            data,
+            content,
+            channels,
+            priority,
+            category,
+            send_at,
+            expires_in,
+            expires_at,
+            attachments,
+            fallback,
+            dry_run,
+        }
+    }
+
     /// The checks that need nothing but the request, and the region of its phone numbers.
     pub fn normalise(&mut self, region: Option<Region>) -> Result<(), Invalid> {
         if let Some(key) = &self.key {
@@ -140,6 +194,12 @@ impl SendRequest {
         if self.expires_in.is_some() && self.expires_at.is_some() {
             return Err(Invalid::new("expires_at", "Give expires_in or expires_at, not both."));
         }
+        if let Some(email) = self.content.as_mut().and_then(|content| content.email.as_mut()) {
+            attachment::validate(&email.attachments)
+                .map_err(|invalid| invalid.under("content.email.attachments"))?;
+            self.attachments.append(&mut email.attachments);
+        }
+        attachment::validate(&self.attachments).map_err(|invalid| invalid.under("attachments"))?;
         match (&self.template, &self.content) {
             (Some(_), None) => Ok(()),
             (Some(_), Some(_)) => {
@@ -151,7 +211,7 @@ impl SendRequest {
             }
             (None, Some(content)) => {
                 for mut message in content.messages() {
-                    bytes += message.parts_mut().map(|(_, text)| text.len()).sum::<usize>();
+                    bytes += message.bytes();
                 }
                 if bytes > MOST_DATA {
                     return Err(Invalid::too_much_data("content"));

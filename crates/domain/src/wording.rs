@@ -1,4 +1,4 @@
-//! Tidings' own words to recipients: the preference center, and the footer of an email.
+//! Tidings' own words to recipients: the preference center, footers, and a sensitive push.
 
 use crate::{Category, Channel};
 
@@ -35,6 +35,7 @@ pub struct Wording {
     pub ask_for_data: &'static str,
     pub data_sent: &'static str,
     pub data_mail: &'static str,
+    pub new_message: &'static str,
     pub dead_link: &'static str,
     pub starter_categories: [&'static str; 4],
 }
@@ -96,6 +97,7 @@ pub static ENGLISH: Wording = Wording {
     ask_for_data: "Email me the link",
     data_sent: "Check your email. A link can be sent once an hour, and works for 30 minutes.",
     data_mail: "Follow this link within 30 minutes to download your data. If you did not ask for it, ignore this email.",
+    new_message: "You have a new message",
     dead_link: "This link does not work. Use the one in a more recent message.",
     starter_categories: ["Security", "Orders and account", "Updates", "Offers"],
 };
@@ -130,6 +132,7 @@ static SPANISH: Wording = Wording {
     ask_for_data: "Enviarme el enlace",
     data_sent: "Revisa tu correo. Se puede enviar un enlace por hora, y es válido durante 30 minutos.",
     data_mail: "Abre este enlace en los próximos 30 minutos para descargar tus datos. Si no lo has pedido, ignora este correo.",
+    new_message: "Tienes un mensaje nuevo",
     dead_link: "Este enlace no funciona. Usa el de un mensaje más reciente.",
     starter_categories: ["Seguridad", "Pedidos y cuenta", "Novedades", "Ofertas"],
 };
@@ -164,6 +167,7 @@ static FRENCH: Wording = Wording {
     ask_for_data: "M’envoyer le lien",
     data_sent: "Consultez vos e-mails. Un lien peut être envoyé une fois par heure et reste valable 30 minutes.",
     data_mail: "Ouvrez ce lien dans les 30 minutes pour télécharger vos données. Si vous n’avez rien demandé, ignorez cet e-mail.",
+    new_message: "Vous avez un nouveau message",
     dead_link: "Ce lien ne fonctionne pas. Utilisez celui d’un message plus récent.",
     starter_categories: ["Sécurité", "Commandes et compte", "Actualités", "Offres"],
 };
@@ -198,6 +202,7 @@ static GERMAN: Wording = Wording {
     ask_for_data: "Link per E-Mail senden",
     data_sent: "Sehen Sie in Ihr Postfach. Ein Link kann einmal pro Stunde gesendet werden und gilt 30 Minuten.",
     data_mail: "Öffnen Sie diesen Link innerhalb von 30 Minuten, um Ihre Daten herunterzuladen. Falls Sie ihn nicht angefordert haben, ignorieren Sie diese E-Mail.",
+    new_message: "Sie haben eine neue Nachricht",
     dead_link: "Dieser Link funktioniert nicht. Verwenden Sie den Link aus einer neueren Nachricht.",
     starter_categories: ["Sicherheit", "Bestellungen und Konto", "Neuigkeiten", "Angebote"],
 };
@@ -232,6 +237,7 @@ static PORTUGUESE: Wording = Wording {
     ask_for_data: "Enviar o link por e-mail",
     data_sent: "Confira seu e-mail. Um link pode ser enviado uma vez por hora e vale por 30 minutos.",
     data_mail: "Abra este link em até 30 minutos para baixar seus dados. Se você não fez este pedido, ignore este e-mail.",
+    new_message: "Você tem uma nova mensagem",
     dead_link: "Este link não funciona. Use o de uma mensagem mais recente.",
     starter_categories: ["Segurança", "Pedidos e conta", "Novidades", "Ofertas"],
 };

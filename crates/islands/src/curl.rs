@@ -20,24 +20,30 @@ pub fn send_request(fields: &[(String, String)]) -> Value {
             ("to", address) if address.contains('@') => json!({"email": address}),
             ("to", number) if number.starts_with('+') => json!({"phone": number}),
             ("to" | "to.id", id) => json!(id),
-            // Prices and counts have to be numbers for a template to compare them.
-            (_, typed) if path.starts_with("data.") => serde_json::from_str(typed)
-                .ok()
-                .filter(|value: &Value| {
-                    !value.is_string() && (!value.is_number() || *value.to_string() == *typed)
-                })
-                .unwrap_or(json!(text)),
+            _ if path.starts_with("data.") => typed_value(&text),
             _ => json!(text),
         };
-        let slot = path.split('.').take(8).fold(&mut request, |parent, key| {
-            if !parent.is_object() {
-                *parent = json!({});
-            }
-            &mut parent[key]
-        });
-        *slot = value;
+        *slot(&mut request, path) = value;
     }
     request
+}
+
+/// Prices and counts have to be numbers for a template to compare them. `007` stays text.
+pub fn typed_value(text: &str) -> Value {
+    let is_meant = |value: &Value| {
+        !value.is_string() && (!value.is_number() || *value.to_string() == *text.trim())
+    };
+    serde_json::from_str(text).ok().filter(is_meant).unwrap_or(json!(text))
+}
+
+/// The place at a path such as `a.b`, made if need be.
+pub fn slot<'a>(root: &'a mut Value, path: &str) -> &'a mut Value {
+    path.split('.').take(8).fold(root, |parent, key| {
+        if !parent.is_object() {
+            *parent = json!({});
+        }
+        &mut parent[key]
+    })
 }
 
 pub fn curl_line(base_url: &str, key: &str, request: &Value) -> String {

@@ -6,8 +6,8 @@ mod live;
 mod zone;
 
 pub use copy::CopyButton;
-pub use curl::{CurlPreview, FIELD_PREFIX, curl_line, send_request};
-pub use live::Live;
+pub use curl::{CurlPreview, FIELD_PREFIX, curl_line, send_request, slot, typed_value};
+pub use live::{Live, LivePreview};
 pub use zone::{ZONE_COOKIE, ZoneReporter};
 
 #[cfg(feature = "hydrate")]

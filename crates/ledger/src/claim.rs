@@ -36,6 +36,7 @@ pub struct Source {
     pub template: Option<(TemplateId, i32)>,
     pub content: Option<String>,
     pub data: Option<String>,
+    pub attachments: Option<String>,
     pub has_deadline: bool,
 }
 
@@ -162,6 +163,7 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
             template: row.template_id.map(TemplateId).zip(row.template_version),
             content: row.content,
             data: row.shared_data,
+            attachments: row.attachments,
             has_deadline: row.has_deadline,
         }),
         device: row.device,

@@ -82,7 +82,7 @@ pub async fn material(
     id: DeliveryId,
 ) -> Result<Option<Material>> {
     Ok(sqlx::query!(
-        "select n.template_id, n.template_version, n.content, n.data, n.deadline, n.sensitive,
+        "select n.template_id, n.template_version, n.content, n.data, n.attachments, n.deadline, n.sensitive,
                 d.data as own_data, d.recipient_id
          from deliveries d, notifications n
          where d.environment_id = $1 and d.id = $2 and n.environment_id = $1 and n.id = $3",
@@ -95,6 +95,7 @@ pub async fn material(
             template: row.template_id.map(TemplateId).zip(row.template_version),
             content: row.content,
             data: row.data,
+            attachments: row.attachments,
             has_deadline: row.deadline.is_some(),
         },
         own_data: row.own_data,

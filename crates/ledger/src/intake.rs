@@ -40,6 +40,7 @@ pub struct Notification {
     pub template: Option<(TemplateId, i32)>,
     pub content: Option<String>,
     pub data: Option<String>,
+    pub attachments: Option<String>,
     pub send_at: Option<Time>,
     pub terms: Terms,
 }
@@ -171,6 +172,7 @@ pub async fn insert(
         column(deliveries, |d| d.data) as _,
         &column(deliveries, |d| d.weight),
         &column(notifications, |n| n.sensitive),
+        column(notifications, |n| n.attachments.as_deref()) as _,
     )
     .execute(db)
     .await?;

@@ -4,6 +4,7 @@
 //! [`intake`], [`claim`], [`settle`] and [`upkeep`], or say `across_tenants` in their names.
 
 pub mod accounts;
+pub mod attachments;
 pub mod audit;
 pub mod categories;
 pub mod claim;
@@ -26,6 +27,7 @@ pub mod sandbox;
 pub mod search;
 pub mod settle;
 pub mod sign_ins;
+pub mod snippets;
 pub mod suppressions;
 pub mod templates;
 pub mod tenants;

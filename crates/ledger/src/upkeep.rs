@@ -68,6 +68,11 @@ pub async fn purge_keys(db: &mut Connection, most: i64) -> Result<i64> {
     Ok(purged.rows_affected() as i64)
 }
 
+/// Removes the content of sensitive notifications that no longer need it. Says how many it looked at.
+pub async fn purge_sensitive(db: &mut Connection, most: i64) -> Result<i64> {
+    Ok(sqlx::query_file_scalar!("src/sql/purge_sensitive.sql", most).fetch_one(db).await?)
+}
+
 pub async fn purge_sandbox(db: &mut Connection, before: Time, most: i64) -> Result<i64> {
     let purged = sqlx::query!(
         "delete from sandbox_messages where ctid = any(array(

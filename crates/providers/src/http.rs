@@ -1,6 +1,6 @@
 //! What the HTTP adapters have in common.
 
-use std::{error::Error as _, net::IpAddr, time::Duration};
+use std::{error::Error as _, time::Duration};
 
 use domain::{Invalid, outcome::Outcome};
 use reqwest::{
@@ -27,13 +27,9 @@ pub fn endpoint(
     let base = settings.text(BASE_URL.name).unwrap_or(default_base);
     let mut url = Url::parse(base).map_err(|_| unusable())?;
     url.path_segments_mut().map_err(|()| unusable())?.pop_if_empty().extend(path);
-    // The client asks the guard about names only.
-    let host = url.host_str().unwrap_or_default();
-    if let Ok(address) = host.trim_matches(['[', ']']).parse::<IpAddr>()
-        && !network.guard.allows(host, address)
-    {
-        return Err(Invalid::new(BASE_URL.name, Refusal::NotPublic(host.to_owned()).to_string()));
-    }
+    network
+        .check_literal_host(&url)
+        .map_err(|refusal| Invalid::new(BASE_URL.name, refusal.to_string()))?;
     Ok(url)
 }
 

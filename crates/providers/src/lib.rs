@@ -2,6 +2,7 @@
 //!
 //! To add one, write a module with a [`Kind`], and list it in [`KINDS`].
 
+mod files;
 mod guard;
 mod http;
 mod network;
@@ -13,6 +14,7 @@ mod twilio;
 use std::{pin::Pin, time::Duration};
 
 use domain::{Channel, DeliveryId, Invalid, Message, Time, outcome::Outcome};
+pub use files::{Fetched, File, content_type};
 pub use guard::{Guard, is_public};
 pub use network::Network;
 pub use settings::{Input, Setting, Settings};
@@ -55,6 +57,8 @@ pub struct Outgoing<'a> {
     pub expires_at: Time,
     /// For an email that its recipient may opt out of.
     pub unsubscribe_url: Option<&'a str>,
+    /// An email's attachments.
+    pub files: &'a [File],
 }
 
 impl Outgoing<'_> {
@@ -74,16 +78,30 @@ pub struct Report {
     pub provider_ref: Option<String>,
     pub detail: Option<String>,
     pub retry_after: Option<Duration>,
+    /// Addresses in `cc` and `bcc` that it says do not work.
+    pub dead_copies: Vec<String>,
 }
 
 impl Report {
     pub fn accepted(provider_ref: Option<&str>) -> Self {
         let provider_ref = provider_ref.map(storable);
-        Self { outcome: Outcome::Accepted, provider_ref, detail: None, retry_after: None }
+        Self {
+            outcome: Outcome::Accepted,
+            provider_ref,
+            detail: None,
+            retry_after: None,
+            dead_copies: Vec::new(),
+        }
     }
 
     pub fn new(outcome: Outcome, detail: &str) -> Self {
-        Self { outcome, provider_ref: None, detail: Some(storable(detail)), retry_after: None }
+        Self {
+            outcome,
+            provider_ref: None,
+            detail: Some(storable(detail)),
+            retry_after: None,
+            dead_copies: Vec::new(),
+        }
     }
 
     fn wrong_channel() -> Self {

@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use reqwest::{
-    Client,
+    Client, Url,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect,
 };
 
-use crate::Guard;
+use crate::{Guard, guard::Refusal};
 
 #[derive(Clone)]
 pub struct Network {
@@ -35,6 +35,17 @@ impl Network {
             .pool_idle_timeout(Duration::from_secs(4))
             .build()?;
         Ok(Self { guard, http, timeout })
+    }
+
+    /// The client asks the guard about names only.
+    pub(crate) fn check_literal_host(&self, url: &Url) -> Result<(), Refusal> {
+        let host = url.host_str().unwrap_or_default();
+        match host.trim_matches(['[', ']']).parse() {
+            Ok(address) if !self.guard.allows(host, address) => {
+                Err(Refusal::NotPublic(host.to_owned()))
+            }
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,13 +1,17 @@
 //! SendGrid's v3 Mail Send API.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, convert::Infallible, time::Duration};
 
-use domain::{Channel, DeliveryId, Invalid, Message, Time, outcome::Outcome};
+use bytes::Bytes;
+use domain::{Channel, DeliveryId, Invalid, Message, Time, address, outcome::Outcome};
 use lettre::message::Mailbox;
-use reqwest::{Client, Url};
+use reqwest::{Body, Client, RequestBuilder, Url};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use crate::{Input, Kind, Network, Outgoing, Provider, Report, Sending, Setting, Settings, http};
+use crate::{
+    File, Input, Kind, Network, Outgoing, Provider, Report, Sending, Setting, Settings, http,
+};
 
 pub const KIND: Kind = Kind {
     name: "sendgrid",
@@ -45,6 +49,8 @@ fn build(settings: &Settings, network: &Network) -> Result<Box<dyn Provider>, In
 struct Mail<'a> {
     personalizations: [Personalization<'a>; 1],
     from: Address<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reply_to: Option<Address<'a>>,
     subject: String,
     content: Vec<Part<'a>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -54,6 +60,10 @@ struct Mail<'a> {
 #[derive(Serialize)]
 struct Personalization<'a> {
     to: [Address<'a>; 1],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    cc: Vec<Address<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    bcc: Vec<Address<'a>>,
     custom_args: CustomArgs,
 }
 
@@ -68,6 +78,12 @@ struct Address<'a> {
     email: &'a str,
     #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<&'a str>,
+}
+
+impl<'a> From<&'a address::Mailbox> for Address<'a> {
+    fn from(mailbox: &'a address::Mailbox) -> Self {
+        Self { email: mailbox.email.as_str(), name: mailbox.name.as_deref() }
+    }
 }
 
 #[derive(Serialize)]
@@ -101,20 +117,48 @@ impl Provider for SendGrid {
             let content = parts.into_iter().filter_map(|(r#type, value)| {
                 Some(Part { r#type, value: value.as_deref().filter(|value| !value.is_empty())? })
             });
+            let others = email.addresses().unwrap_or_default();
+            let own = Address { email: self.from.email.as_ref(), name: self.from.name.as_deref() };
             let mail = Mail {
                 personalizations: [Personalization {
                     to: [Address { email: outgoing.address, name: outgoing.name }],
+                    cc: others.cc.iter().map(Address::from).collect(),
+                    bcc: others.bcc.iter().map(Address::from).collect(),
                     custom_args: CustomArgs { tidings_delivery: outgoing.delivery },
                 }],
-                from: Address { email: self.from.email.as_ref(), name: self.from.name.as_deref() },
+                from: others.from.as_ref().map_or(own, Address::from),
+                reply_to: others.reply_to.as_ref().map(Address::from),
                 subject: email.subject_line(),
                 content: content.collect(),
                 headers: outgoing.email_headers().collect(),
             };
             let request = self.client.post(self.url.clone()).bearer_auth(&self.api_key);
-            http::call(request.json(&mail)).await.map_or_else(|report| report, read_reply)
+            http::call(with_files(request, &mail, outgoing.files))
+                .await
+                .map_or_else(|report| report, read_reply)
         })
     }
+}
+
+/// The files go as pieces of their own, so that a thousand calls share one copy of each.
+fn with_files(request: RequestBuilder, mail: &Mail<'_>, files: &[File]) -> RequestBuilder {
+    if files.is_empty() {
+        return request.json(mail);
+    }
+    let unclosed = |mut object: String| {
+        object.pop();
+        object
+    };
+    let mut pieces = vec![Bytes::from(unclosed(json!(mail).to_string()) + r#","attachments":["#)];
+    for (index, file) in files.iter().enumerate() {
+        let about = unclosed(json!({"filename": file.name, "type": file.content_type}).to_string());
+        let end = if index + 1 < files.len() { r#""},"# } else { r#""}]}"# };
+        pieces.extend([(about + r#","content":""#).into(), file.base64.clone(), end.into()]);
+    }
+    let length: usize = pieces.iter().map(Bytes::len).sum();
+    let body =
+        Body::wrap_stream(futures::stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
+    request.header("content-type", "application/json").header("content-length", length).body(body)
 }
 
 fn read_reply(reply: http::Reply) -> Report {

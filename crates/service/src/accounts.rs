@@ -177,7 +177,14 @@ impl Service {
         } else {
             let subject = "A test from Tidings".to_owned();
             let address = to.parse::<Email>().map(|email| email.to_string());
-            (address, Message::Email(EmailContent { subject, text: Some(text), html: None }))
+            (
+                address,
+                Message::Email(EmailContent {
+                    subject,
+                    text: Some(text),
+                    ..EmailContent::default()
+                }),
+            )
         };
         let address = address.map_err(|expected| Invalid::from_sentence("to", expected))?;
         let (kind, settings) = self.open_settings(account)?;
@@ -192,6 +199,7 @@ impl Service {
             message: &message,
             expires_at: Time::now() + HOUR,
             unsubscribe_url: None,
+            files: &[],
         };
         Ok(provider.send(outgoing).await)
     }

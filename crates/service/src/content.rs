@@ -74,10 +74,8 @@ impl Service {
             own_data: material.own_data,
         };
         Ok(match self.render(order, &self.dummy_links()).await? {
-            Ok(message) if delivery.template.is_some() => {
-                Shown::RenderedAgain(message.into_owned())
-            }
-            Ok(message) => Shown::Exact(message.into_owned()),
+            Ok(made) if delivery.template.is_some() => Shown::RenderedAgain(made.message),
+            Ok(made) => Shown::Exact(made.message),
             Err(why) => Shown::Unavailable(why),
         })
     }

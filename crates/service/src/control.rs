@@ -57,6 +57,12 @@ impl Service {
             return Err(Error::Conflict(Invalid::new("", detail).coded("not_retryable")));
         }
         let now = Time::now();
+        let material = ledger::history::material(&mut tx, scope, id).await?;
+        if standing.expires_at <= now && material.is_some_and(|material| material.sensitive) {
+            let detail =
+                "Its content was sensitive, and is not kept past its deadline. Send it anew.";
+            return Err(Error::Conflict(Invalid::new("", detail).coded("not_retryable")));
+        }
         let expires_at = if standing.expires_at > now { standing.expires_at } else { now + HOUR };
         let reason = Some(Reason::RetriedByHand);
         let requeue = Transition {

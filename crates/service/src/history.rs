@@ -137,7 +137,7 @@ fn timeline(notification: &Notification, attempts: &[Attempt], events: Vec<Event
     for attempt in attempts {
         moments.push(plain(attempt.authorized_at, Status::InFlight));
         if let (Some(Outcome::Accepted), Some(at)) = (attempt.outcome, attempt.finished_at) {
-            moments.push(plain(at, Status::HandedOff));
+            moments.push(Moment { detail: attempt.detail.clone(), ..plain(at, Status::HandedOff) });
         }
     }
     moments.extend(events.into_iter().map(|Event { at, status, reason, detail, due_at }| Moment {

@@ -32,6 +32,7 @@ impl Service {
 
     /// Makes deliveries `unknown` when their worker never said how the call ended.
     pub async fn lapse_leases(&self) -> Result<()> {
+        self.release_files();
         let leases = settle::lapsed_leases(&mut *self.db.connection().await?, CHUNK * 5).await?;
         if !leases.is_empty() {
             tracing::warn!(count = leases.len(), "leases lapsed; their deliveries are unknown");
@@ -57,6 +58,15 @@ impl Service {
         .await
     }
 
+    pub async fn purge_sensitive(&self) -> Result<()> {
+        in_chunks(|| async {
+            let mut tx = self.db.begin_batch().await?;
+            let looked_at = upkeep::purge_sensitive(&mut tx, CHUNK).await?;
+            Db::commit(tx).await.map(|()| looked_at)
+        })
+        .await
+    }
+
     pub async fn fold_rollups(&self) -> Result<()> {
         in_chunks(|| async { upkeep::fold_deltas(&mut *self.db.connection().await?, CHUNK).await })
             .await
@@ -67,6 +77,9 @@ impl Service {
         let (db, before) = (&self.db, Time::now() - SANDBOX_RETENTION);
         upkeep::add_partitions(&mut *db.connection().await?, PARTITIONS_AHEAD).await?;
         upkeep::purge_access(&mut *db.connection().await?).await?;
+        while ledger::attachments::purge_across_tenants(&mut *db.connection().await?, 10).await? > 0
+        {
+        }
         ledger::imports::purge_one_across_tenants(&mut *db.connection().await?).await?;
         in_chunks(|| async { upkeep::purge_keys(&mut *db.connection().await?, CHUNK).await })
             .await?;

@@ -67,6 +67,10 @@ pub struct Received {
     pub reference: Option<String>,
     /// Those that SendGrid was asked to add. An SMTP message has its own in `body`.
     pub headers: BTreeMap<String, String>,
+    /// Who else it goes to, whether or not they are shown.
+    pub copies: Vec<String>,
+    /// Those given to SendGrid, each by name and in base64.
+    pub files: Vec<(String, String)>,
 }
 
 type Observer = Box<dyn Fn(Received) + Send + Sync>;

@@ -1,7 +1,7 @@
 //! SendGrid's v3 Mail Send API.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     time::{Instant, UNIX_EPOCH},
 };
 
@@ -26,11 +26,23 @@ struct Mail {
     content: Vec<Part>,
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
+}
+
+#[derive(Deserialize)]
+struct Attachment {
+    filename: String,
+    content: String,
 }
 
 #[derive(Deserialize)]
 struct Personalization {
     to: (Address,),
+    #[serde(default)]
+    cc: Vec<Address>,
+    #[serde(default)]
+    bcc: Vec<Address>,
     #[serde(default)]
     custom_args: BTreeMap<String, String>,
 }
@@ -63,12 +75,20 @@ fn read(authorization: &str, body: &[u8]) -> Result<Received, Box<Reply>> {
     if mail.subject.is_empty() || !mail.from.email.contains('@') {
         return Err(error(400, "A subject and a sender are required.").into());
     }
-    let (Personalization { to: (to,), custom_args },) = mail.personalizations;
+    let (Personalization { to: (to,), cc, bcc, custom_args },) = mail.personalizations;
+    let copies: Vec<_> = cc.into_iter().chain(bcc).map(|copy| copy.email).collect();
+    let distinct: BTreeSet<_> =
+        copies.iter().chain([&to.email]).map(|email| email.to_lowercase()).collect();
+    if distinct.len() <= copies.len() {
+        return Err(error(400, "An address is given twice among to, cc and bcc.").into());
+    }
     Ok(Received {
         at: Instant::now(),
         to: to.email,
         subject: mail.subject,
         headers: mail.headers,
+        copies,
+        files: mail.attachments.into_iter().map(|file| (file.filename, file.content)).collect(),
         body: mail.content.into_iter().map(|part| part.value).collect(),
         reference: custom_args.into_values().next(),
     })

@@ -23,7 +23,7 @@ pub async fn serve(listener: TcpListener, state: Arc<State>) {
 async fn converse(mut socket: BufReader<TcpStream>, state: Arc<State>) -> io::Result<()> {
     let credentials = BASE64_STANDARD.encode(format!("\0{USERNAME}\0{SECRET}"));
     let mut authenticated = false;
-    let mut envelope: Option<(String, Behaviour)> = None;
+    let mut envelope: Option<(Vec<String>, Behaviour)> = None;
     let mut reply = "220 simulator ready";
     loop {
         socket.write_all(format!("{reply}\r\n").as_bytes()).await?;
@@ -46,7 +46,7 @@ async fn converse(mut socket: BufReader<TcpStream>, state: Arc<State>) -> io::Re
                 Behaviour::Throttle => "451 4.7.0 The sending rate is too high.",
                 behaviour => {
                     let to = line.split(['<', '>']).nth(1).unwrap_or_default();
-                    envelope = Some((to.to_owned(), behaviour));
+                    envelope.get_or_insert((Vec::new(), behaviour)).0.push(to.to_owned());
                     "250 2.1.5 OK"
                 }
             },
@@ -71,7 +71,10 @@ async fn read_line(socket: &mut BufReader<TcpStream>) -> io::Result<String> {
     if line.ends_with("\r\n") { Ok(line) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }
 
-async fn read_message(socket: &mut BufReader<TcpStream>, to: String) -> io::Result<Received> {
+async fn read_message(
+    socket: &mut BufReader<TcpStream>,
+    mut to: Vec<String>,
+) -> io::Result<Received> {
     let mut body = String::new();
     loop {
         match read_line(socket).await?.as_str() {
@@ -84,7 +87,9 @@ async fn read_message(socket: &mut BufReader<TcpStream>, to: String) -> io::Resu
     Ok(Received {
         at: Instant::now(),
         headers: Default::default(),
-        to,
+        copies: to.split_off(1),
+        files: Vec::new(),
+        to: to.remove(0),
         subject: String::new(),
         body,
         reference,

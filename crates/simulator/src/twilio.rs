@@ -40,6 +40,8 @@ fn read(authorization: &str, body: &[u8]) -> Result<Received, Box<Reply>> {
     Ok(Received {
         at: Instant::now(),
         headers: Default::default(),
+        copies: Vec::new(),
+        files: Vec::new(),
         to: to.ok_or_else(|| answer(Behaviour::RejectAddress))?,
         subject: String::new(),
         body: text.ok_or_else(|| answer(Behaviour::RejectMessage))?,

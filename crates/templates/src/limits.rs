@@ -10,7 +10,10 @@ use minijinja::{
 
 use domain::input::MEGABYTE;
 
+/// Of one part, with its partials.
 pub const MOST_SOURCE_BYTES: usize = 256 * 1024;
+/// Of a whole version, once built.
+pub const MOST_BUILT_BYTES: usize = 4 * MEGABYTE;
 const MOST_TOKENS_IN_A_TAG: usize = 500;
 const MOST_ELIFS: usize = 200;
 

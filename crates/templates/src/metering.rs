@@ -67,6 +67,10 @@ pub struct Metered {
     pub written: String,
     /// By offset in `written`.
     additions: Vec<(usize, &'static str)>,
+    /// Those that it uses, each with its offset.
+    pub filters: Vec<(String, usize)>,
+    /// Whether it reads data by other ways than a path: through a loop, a name of its own or `[…]`.
+    pub reaches_inside: bool,
 }
 
 pub enum Refusal {
@@ -81,7 +85,12 @@ impl Metered {
         let tree = serde_json::to_value(tree).map_err(|_| {
             Refusal::Syntax(Error::new(ErrorKind::SyntaxError, "a number is too large"))
         })?;
-        let mut metered = Self { written: source.to_owned(), additions: Vec::new() };
+        let mut metered = Self {
+            written: source.to_owned(),
+            additions: Vec::new(),
+            filters: Vec::new(),
+            reaches_inside: false,
+        };
         metered.visit(&tree)?;
         metered.additions.sort_by_key(|(offset, _)| *offset);
         Ok(metered)
@@ -122,6 +131,15 @@ impl Metered {
         let is_constant = |item: &Node| item["expr"] == "Const";
         let calls = |name: &str| inner["expr"]["inner"][0]["id"] == name;
         let kind = if node["expr"] == "BinOp" { &inner["op"] } else { &node["expr"] };
+        let is_simple = |stmt: &str| matches!(stmt, "Template" | "EmitExpr" | "EmitRaw" | "IfCond");
+        let is_attribute_of_a_result =
+            kind == "GetAttr" && !matches!(inner["expr"]["expr"].as_str(), Some("Var" | "GetAttr"));
+        self.reaches_inside |= kind == "GetItem"
+            || is_attribute_of_a_result
+            || node["stmt"].as_str().is_some_and(|stmt| !is_simple(stmt));
+        if kind == "Filter" {
+            self.filters.extend(inner["name"].as_str().map(|name| (name.to_owned(), at.start)));
+        }
         let advice = match kind.as_str() {
             Some(
                 "Filter" | "Test" | "Compare" | "Eq" | "Ne" | "Lt" | "Lte" | "Gt" | "Gte" | "In",

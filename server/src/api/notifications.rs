@@ -9,7 +9,7 @@ use serde::Serialize;
 use service::{
     control::Cancellation,
     history::NotificationStory,
-    intake::{Accepted, Batch, DryRun, Sent},
+    intake::{Accepted, Batch, DryRun, OlderRequest, Sent},
 };
 use utoipa::ToSchema;
 use utoipa_axum::routes;
@@ -24,9 +24,24 @@ use crate::http::{
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(send_notification))
+        .routes(routes!(send_older))
         .routes(routes!(send_batch))
         .routes(routes!(get_notification))
         .routes(routes!(cancel_notification))
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>, Invalid> {
+    let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
+    key.transpose().map_err(|_| Invalid::new("key", "Idempotency-Key must be UTF-8."))
+}
+
+/// Send a notification, in the older request shape
+#[utoipa::path(post, path = "/send-notification", tag = "Notifications", request_body = OlderRequest,
+    responses((status = 202, description = "Stored durably", body = Accepted)))]
+async fn send_older(api: Api, headers: HeaderMap, body: Body<1>) -> ReplyWithStatus<Accepted> {
+    let accepted =
+        api.service.send_older(&api.caller, &body.bytes, idempotency_key(&headers)?).await?;
+    Ok((StatusCode::ACCEPTED, Json(accepted)))
 }
 
 /// Send a notification
@@ -34,9 +49,8 @@ pub fn routes() -> Routes {
     params(("Idempotency-Key" = Option<String>, Header, description = "In place of `key`")),
     responses((status = 202, description = "Stored durably", body = Accepted),
         (status = 200, description = "For a dry run, what would happen", body = DryRun)))]
-async fn send_notification(api: Api, headers: HeaderMap, body: Body<10>) -> ReplyWithStatus<Sent> {
-    let key = headers.get("idempotency-key").map(|value| str::from_utf8(value.as_bytes()));
-    let key = key.transpose().map_err(|_| Invalid::new("key", "Idempotency-Key must be UTF-8."))?;
+async fn send_notification(api: Api, headers: HeaderMap, body: Body<36>) -> ReplyWithStatus<Sent> {
+    let key = idempotency_key(&headers)?;
     let sent = api.service.send(&api.caller, &body.bytes, key).await?;
     let status =
         if matches!(sent, Sent::DryRun(_)) { StatusCode::OK } else { StatusCode::ACCEPTED };

@@ -1,6 +1,7 @@
 //! What each command does.
 
 mod config;
+mod templates;
 mod tenant;
 mod up;
 
@@ -43,6 +44,7 @@ pub async fn run(command: Command) -> Result<()> {
             Ok(())
         }
         Command::Tenant(command) => tenant::run(command).await,
+        Command::Templates { verb, options } => templates::run(verb, options).await,
     }
 }
 

@@ -77,14 +77,16 @@ impl<const MEGABYTES: usize> Body<MEGABYTES> {
     }
 }
 
-/// A JSON body of up to 1 MB, whatever its `Content-Type` says.
-pub struct JsonBody<T>(pub T);
+/// A JSON body, whatever its `Content-Type` says.
+pub struct JsonBody<T, const MEGABYTES: usize = 1>(pub T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Sync, T: DeserializeOwned, const MEGABYTES: usize> FromRequest<S>
+    for JsonBody<T, MEGABYTES>
+{
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
-        let body = Body::<1>::from_request(request, state).await?;
+        let body = Body::<MEGABYTES>::from_request(request, state).await?;
         Ok(Self(input::parse(&body.bytes)?))
     }
 }

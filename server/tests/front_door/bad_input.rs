@@ -61,7 +61,7 @@ async fn each_mistake_in_a_send_is_named() {
         (json!({"data": [1]}), (422, "invalid", "data")),
         (json!({"data": nested(32)}), (422, "invalid", &too_deep)),
         (json!({"data": {"a": "a".repeat(MEGABYTE)}}), (413, "too_large", "data")),
-        (json!({"data": {"a": "a".repeat(11 * MEGABYTE)}}), (413, "too_large", "")),
+        (json!({"data": {"a": "a".repeat(37 * MEGABYTE)}}), (413, "too_large", "")),
     ] {
         let answer = test.try_send(email("a@example.test").with(change)).await;
         assert_eq!(answer.problem(), expected, "{}", answer.body);

@@ -30,7 +30,7 @@ struct Route {
 
 impl Route {
     async fn call(&self, api: &Api, id: &str) -> Answer {
-        let path = self.pattern.replace("{id}", id).replace("{key}", id);
+        let path = self.pattern.replace("{id}", id).replace("{key}", id).replace("{version}", "1");
         let method: Method = self.method.parse().unwrap();
         let body = self.body.as_str().map_or(self.body.to_string(), str::to_owned);
         Answer::to(api.request(method, &format!("{path}{}", self.query())).body(body)).await
@@ -81,6 +81,10 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
         )
         .await;
     let version = json!({"category": "informational", "content": {"sms": {"text": "Theirs"}}});
+    live.post("/v1/snippets", json!({"kind": "partial", "key": "p", "source": MARK})).await.ok();
+    let including =
+        version.clone().with(json!({"content": {"sms": {"text": "{% include 'p' %}"}}}));
+    let older = json!({"channels": ["sms"], "recipient": {"userId": "u1"}, "content": {"message": "Theirs"}});
     let none = || json!({});
 
     let rows: [(_, _, &str, _, _, _); _] = [
@@ -153,6 +157,19 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
         ("PUT", "/v1/recipients/{id}", "u1", json!({"name": "Theirs"}), "recipients", SeeTheirOwn),
         ("GET", "/v1/templates", "", none(), "templates", SeeTheirOwn),
         ("GET", "/v1/templates/{key}", "t", none(), "templates", GetNotFound),
+        ("GET", "/v1/templates/{key}/versions", "t", none(), "templates", GetNotFound),
+        ("GET", "/v1/templates/{key}/versions/{version}", "t", none(), "templates", GetNotFound),
+        ("GET", "/v1/snippets", "", none(), "templates", SeeTheirOwn),
+        (
+            "POST",
+            "/v1/snippets",
+            "",
+            json!({"kind": "partial", "key": "p", "source": "Theirs"}),
+            "templates",
+            SeeTheirOwn,
+        ),
+        ("POST", "/v1/previews", "", json!({"template": including}), "templates", SeeTheirOwn),
+        ("POST", "/send-notification", "", older, "send", SeeTheirOwn),
         (
             "POST",
             "/v1/templates/{key}/publish",

@@ -79,6 +79,8 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         .await
         .ok());
     live.put("/v1/categories/their_own", json!({"name": MARK, "class": "promotional"})).await.ok();
+    live.publish("their_own", json!({"sms": {"text": MARK}})).await;
+    live.post("/v1/snippets", json!({"kind": "partial", "key": MARK, "source": MARK})).await.ok();
     let invitee = [("email", "owners-own@example.test"), ("role", "viewer")];
     browser.post(&format!("/t/{}/live/team", owner.id), &invitee).await;
     let colleague = "with u as (insert into users (id, email) values (gen_random_uuid(), 'owners-own-colleague') returning id)
@@ -123,6 +125,15 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         ("POST", "/imports/{id}", &import, Developer, &[]),
         ("POST", "/imports/{id}/cancel", &import, Developer, &[]),
         ("GET", "/imports/{id}/errors", &import, Viewer, &[]),
+        ("GET", "/templates", "", Viewer, &[]),
+        ("GET", "/new-template", "", Developer, &[]),
+        ("POST", "/new-template", "", Developer, &[("key", "theirs")]),
+        ("GET", "/templates/{id}", "their_own", Viewer, &[]),
+        ("POST", "/templates/{id}", "their_own", Developer, &[("do", "save")]),
+        ("GET", "/templates/{id}/history", "their_own", Viewer, &[]),
+        ("POST", "/templates/{id}/publish", "their_own", Developer, &[]),
+        ("GET", "/snippet", "", Viewer, &[]),
+        ("POST", "/snippet", "", Developer, &[("key", "theirs"), ("source", "Theirs")]),
         ("GET", "/categories", "", Viewer, &[]),
         ("GET", "/new-category", "", Admin, &[]),
         ("POST", "/new-category", "", Admin, &[("key", "theirs")]),

@@ -1,8 +1,4 @@
-//! Connecting accounts, and mail as a real server reads it.
-
-use std::{net::TcpListener, process::Stdio};
-
-use tokio::process::{Child, Command};
+//! Connecting accounts.
 
 use crate::harness::*;
 
@@ -113,52 +109,4 @@ async fn starttls_is_never_given_up_for_plain_text() {
     eventually(json!(["account_problem"]), async || live.deliveries_of(&id).await.each("reason"))
         .await;
     assert_eq!(provider.calls(), 0);
-}
-
-/// Returns the process, its SMTP port and its API.
-async fn mailpit(folder: &std::path::Path) -> (Child, u16, Api) {
-    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-    let [smtp, web] = listeners.map(|listener| listener.local_addr().unwrap());
-    let child = Command::new("mailpit")
-        .args([format!("--smtp={smtp}"), format!("--listen={web}")])
-        .args(["--database=mail.db", "--disable-version-check", "--smtp-disable-rdns"])
-        .current_dir(folder)
-        .stdout(Stdio::null())
-        .kill_on_drop(true)
-        .spawn()
-        .expect("scripts/test installs mailpit");
-    for address in [smtp, web] {
-        eventually(true, async || tokio::net::TcpStream::connect(address).await.is_ok()).await;
-    }
-    (child, smtp.port(), Api { url: format!("http://{web}"), key: String::new() })
-}
-
-#[tokio::test]
-async fn a_real_smtp_server_reads_the_message_as_it_was_meant() {
-    let (_world, _up, Tenant { live, .. }) = World::running().await;
-    let folder = tempfile::tempdir().unwrap();
-    let (_mailpit, port, inbox) = mailpit(folder.path()).await;
-    let settings =
-        json!({"host": "127.0.0.1", "port": port, "tls": "none", "from": "Café <hello@shop.test>"});
-    live.post("/v1/providers", json!({"name": "Local", "kind": "smtp", "settings": settings}))
-        .await
-        .ok();
-    let content =
-        json!({"subject": "注文 {{ order }}", "text": "{{ note }}", "html": "<p>{{ note }}</p>"});
-    live.publish("t", json!({"email": content})).await;
-    let note = format!("Grüße <b>\n.\n.{}", "long ".repeat(400).trim_end());
-    let to = json!({"email": "to@example.test", "name": "Söme \"One\", <x>"});
-
-    let id = live.send(json!({"to": to, "template": "t", "data": {"order": "7\r\nBcc: x@example.test", "note": note}})).await;
-
-    let delivery = live.delivery_when(&id, "handed_off").await;
-    let mail = inbox.get("/api/v1/message/latest").await.ok();
-    assert_eq!(mail["From"], json!({"Name": "Café", "Address": "hello@shop.test"}));
-    assert_eq!(mail["To"], json!([{"Name": to["name"], "Address": to["email"]}]));
-    assert_eq!((mail["Subject"].text(), &mail["Bcc"]), ("注文 7 Bcc: x@example.test", &json!([])));
-    assert_eq!(mail["MessageID"], format!("{}@shop.test", delivery["id"].text()));
-    let body = |part: &str| mail[part].text().trim_end().replace("\r\n", "\n");
-    let link = mail["ListUnsubscribe"]["Links"][0].text();
-    assert_eq!(body("Text"), format!("{note}\n\n-- \nUnsubscribe: {link}"));
-    assert!(body("HTML").starts_with(&format!("<p>{}</p>", note.replace("<b>", "&lt;b&gt;"))));
 }

@@ -158,12 +158,20 @@ async fn the_promotional_cap_counts_only_promotions_and_a_retry_once() {
 async fn a_dry_run_stores_nothing_and_gives_the_time_content_and_cost() {
     let (world, _up, Tenant { live, .. }) = World::running().await;
     live.connect("sendgrid", json!({"price": "0.01"})).await;
-    live.publish("t", json!({"email": {"subject": "For {{ who }}", "text": "Hello"}})).await;
+    live.publish(
+        "t",
+        json!({"email": {"subject": "For {{ who }}", "text": "{{ recipient.name }}"}}),
+    )
+    .await;
     let (at, person) = (in_seconds(600), |id: &str| json!({"id": id, "email": "a@example.test"}));
-    let to = json!([person("u1").with(json!({"data": {"who": "you"}})), "nobody", person("u2")]);
+    let to = json!([
+        person("u1").with(json!({"name": "A", "data": {"who": "you"}})),
+        "nobody",
+        person("u2")
+    ]);
 
     let answer =
-        live.try_send(json!({"to": to, "template": "t", "send_at": at, "dry_run": true})).await;
+        live.try_send(json!({"to": to, "template": "t", "data": {"who": "all"}, "send_at": at, "dry_run": true})).await;
     live.try_send(json!({"to": "nobody", "template": "t", "dry_run": true})).await.problem();
 
     let deliveries = &answer.body["deliveries"];

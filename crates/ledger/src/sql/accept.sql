@@ -1,13 +1,17 @@
 with notification as (
     insert into notifications (
         id, environment_id, far_ahead, accepted_at, category_id, priority,
-        template_id, template_version, send_at, deadline, key, content, data, sensitive
+        template_id, template_version, send_at, deadline, key, content, data, sensitive, attachments
     )
     select * from unnest(
         $1::uuid[], $2::int[], $3::bool[], $4::timestamptz[], $5::int[], $6::smallint[],
         $7::int[], $8::int[], $9::timestamptz[], $10::timestamptz[], $11::text[], $12::text[], $13::text[],
-        $29::bool[]
+        $29::bool[], $30::text[]
     )
+    returning id, environment_id, sensitive, greatest(accepted_at, send_at) as due_at
+), secret as (
+    insert into unpurged (notification_id, environment_id, look_at)
+    select id, environment_id, due_at + interval '2 seconds' from notification where sensitive
 ), delivery as (
     insert into deliveries (
         id, environment_id, far_ahead, accepted_at, category_id, priority, template_id,

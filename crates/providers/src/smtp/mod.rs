@@ -73,8 +73,8 @@ impl Provider for Smtp {
                 Ok(address) => Mailbox::new(outgoing.name.map(str::to_owned), address),
                 Err(error) => return Report::new(Outcome::BadAddress, &format!("{error}")),
             };
-            match mime::compose(&outgoing, &self.from, &to, email) {
-                Ok(bytes) => self.pool.send(&self.from.email, &to.email, &bytes).await,
+            match mime::compose(&outgoing, &self.from, to, email) {
+                Ok(letter) => self.pool.send(&self.from.email, &letter).await,
                 Err(error) => Report::new(Outcome::Rejected, &error.to_string()),
             }
         })

@@ -24,8 +24,11 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use super::replies::{Step, classify};
-use crate::{Network, Report, guard::Refusal, with_causes};
+use super::{
+    mime::Letter,
+    replies::{Step, classify},
+};
+use crate::{Network, Report, guard::Refusal, storable, with_causes};
 
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
@@ -63,19 +66,35 @@ impl Pool {
         Self { host, port, security, credentials, network, tls, idle }
     }
 
-    pub async fn send(&self, from: &Address, to: &Address, bytes: &[u8]) -> Report {
+    pub async fn send(&self, from: &Address, letter: &Letter<'_>) -> Report {
         let started = Instant::now();
         // The final reply is the one that must not be missed, so half the time is kept for it.
-        let ready = timeout(self.network.timeout / 2, self.open_envelope(from, to, bytes)).await;
-        let mut connection = match ready {
-            Ok(Ok(connection)) => connection,
+        let ready = timeout(self.network.timeout / 2, self.open_envelope(from, letter)).await;
+        let (mut connection, refused) = match ready {
+            Ok(Ok(opened)) => opened,
             Ok(Err(report)) => return report,
             Err(_) => return Report::new(Outcome::Retry, "The server did not answer in time."),
         };
-        match timeout_at(started + self.network.timeout, connection.message(bytes)).await {
+        match timeout_at(started + self.network.timeout, connection.message_iter(letter.pieces()))
+            .await
+        {
             Ok(Ok(reply)) if reply.has_code(250) => {
                 self.idle().await.lock().push((connection, Instant::now()));
-                Report::accepted(reply.first_line())
+                let notes: Vec<_> = refused
+                    .iter()
+                    .map(|(copy, why)| {
+                        format!(
+                            "The copy to {copy} was refused: {}.",
+                            why.detail.as_deref().unwrap_or_default()
+                        )
+                    })
+                    .collect();
+                let dead = refused.iter().filter(|(_, why)| why.outcome == Outcome::BadAddress);
+                Report {
+                    detail: (!notes.is_empty()).then(|| storable(&notes.join(" "))),
+                    dead_copies: dead.map(|(copy, _)| copy.clone()).collect(),
+                    ..Report::accepted(reply.first_line())
+                }
             }
             Ok(Ok(reply)) => unexpected(Outcome::Unknown, &reply),
             Ok(Err(error)) => failure(Step::Message, &error),
@@ -83,20 +102,20 @@ impl Pool {
         }
     }
 
-    /// Everything up to the go-ahead for the content. A connection that fails is dropped.
+    /// Everything up to the go-ahead for the content. A connection that fails is dropped. A copy
+    /// that is refused is returned with the reason, and does not stop the others.
     async fn open_envelope(
         &self,
         from: &Address,
-        to: &Address,
-        bytes: &[u8],
-    ) -> Result<AsyncSmtpConnection, Report> {
+        letter: &Letter<'_>,
+    ) -> Result<(AsyncSmtpConnection, Vec<(String, Report)>), Report> {
         let ascii = |address: &Address| AsRef::<str>::as_ref(address).is_ascii();
         let mut options = Vec::new();
-        if !ascii(from) || !ascii(to) {
+        if ![from, &letter.to].into_iter().chain(&letter.copies).all(ascii) {
             options.push(MailParameter::SmtpUtfEight);
         }
         let needs_utf8 = !options.is_empty();
-        if !bytes.is_ascii() {
+        if !letter.is_ascii() {
             options.push(MailParameter::Body(MailBodyParameter::EightBitMime));
         }
         let mail = Mail::new(Some(from.clone()), options);
@@ -119,14 +138,24 @@ impl Pool {
                 Err(_) => {}
             }
         };
-        let recipient = connection.command(Rcpt::new(to.clone(), Vec::new())).await;
+        let recipient = connection.command(Rcpt::new(letter.to.clone(), Vec::new())).await;
         recipient.map_err(|error| failure(Step::Recipient, &error))?;
+        let mut refused = Vec::new();
+        for copy in &letter.copies {
+            match connection.command(Rcpt::new(copy.clone(), Vec::new())).await {
+                Ok(_) => {}
+                Err(error) if error.status().is_some() => {
+                    refused.push((copy.to_string(), failure(Step::Recipient, &error)))
+                }
+                Err(error) => return Err(failure(Step::Recipient, &error)),
+            }
+        }
         let go_ahead = connection.command(Data).await.map_err(|e| failure(Step::Data, &e))?;
         // Content sent without it would be read as commands.
         if !go_ahead.has_code(354) {
             return Err(unexpected(Outcome::Retry, &go_ahead));
         }
-        Ok(connection)
+        Ok((connection, refused))
     }
 
     async fn connect(&self) -> Result<AsyncSmtpConnection, Report> {

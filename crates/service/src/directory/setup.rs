@@ -12,6 +12,8 @@ use ledger::{
     templates::Template,
     tenants::{Limits, Settings},
 };
+use serde_json::json;
+use templates::Data;
 
 use super::Outlet;
 use crate::{Result, Service};
@@ -23,6 +25,8 @@ pub struct Setup {
     pub settings: Settings,
     pub rules: Rules,
     pub logo_url: Option<String>,
+    /// What templates see as `branding`.
+    pub branding: Arc<Data>,
     pub categories: Vec<Category>,
     pub templates: HashMap<String, Template>,
     /// Oldest first.
@@ -41,6 +45,11 @@ impl Setup {
 
     pub fn category_key(&self, id: CategoryId) -> String {
         self.category_by_id(id).map(|category| category.key.clone()).unwrap_or_default()
+    }
+
+    /// The data that a template sees, with later layers hiding earlier ones.
+    pub fn layers(&self, shared: Option<Arc<Data>>, own: Option<String>) -> Vec<Arc<Data>> {
+        [self.branding.clone()].into_iter().chain(shared).chain(own.map(Data::new)).collect()
     }
 
     pub fn template_key(&self, id: Option<TemplateId>) -> Option<String> {
@@ -75,7 +84,11 @@ impl Service {
         let mut setups: HashMap<_, _> = environments
             .into_iter()
             .map(|row| {
+                let logo_url = row.logo_hash.map(|hash| format!("{}/logos/{}/{hash}", self.public_url(), row.scope.tenant));
+                let Settings { name, colour, .. } = &row.settings;
+                let branding = json!({"name": name, "colour": colour, "text_colour": colour.for_text(), "logo_url": logo_url});
                 let setup = Setup {
+                    branding: Data::new(json!({"branding": branding}).to_string()),
                     scope: row.scope,
                     revision: row.revision,
                     limits: row.limits,
@@ -84,9 +97,7 @@ impl Service {
                         zone: TimeZone::get(&row.settings.time_zone).unwrap_or(TimeZone::UTC),
                     },
                     settings: row.settings,
-                    logo_url: (row.logo_hash).map(|hash| {
-                        format!("{}/logos/{}/{hash}", self.public_url(), row.scope.tenant)
-                    }),
+                    logo_url,
                     categories: Vec::new(),
                     templates: HashMap::new(),
                     accounts: Vec::new(),

@@ -26,7 +26,7 @@ pub type Versions = Cache<(TenantId, TemplateId, i32), Entry>;
 
 pub fn cache() -> Versions {
     let weigh = |_: &_, entry: &Entry| {
-        (ENTRY_BYTES + entry.get().map_or(0, |version| version.template.source_bytes())) as u32
+        (ENTRY_BYTES + entry.get().map_or(0, |version| version.template.bytes.0)) as u32
     };
     Cache::builder().max_capacity(MOST_SOURCE_BYTES).weigher(weigh).build()
 }
@@ -60,7 +60,13 @@ impl Service {
             ledger::templates::version(&mut *self.db.connection().await?, scope, id, number)
                 .await?
                 .ok_or(Error::NotFound("template version"))?;
-        let template = Arc::new(Template::compile(stored.content).await?);
+        let template = Arc::new(
+            Template::compile(
+                serde_json::from_value(stored.built)
+                    .map_err(|_| Error::Internal("a stored template cannot be read".into()))?,
+            )
+            .await?,
+        );
         let channels = template.channels();
         Ok(Arc::new(Version {
             category: stored.category,

@@ -1,7 +1,7 @@
 //! One authorized attempt: render, call the provider, hand over the outcome. It holds its
 //! account's slots and no connection.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use domain::{
     CategoryId, Channel, Message, Money, Time,
@@ -9,13 +9,12 @@ use domain::{
     time::HOUR,
 };
 use ledger::{claim::Lease, recipients::Recipient, sandbox::Capture, settle::Ending};
-use providers::{Outgoing, Report};
+use providers::{File, Outgoing, Report};
 use tokio::time::Instant;
 
-use super::{Order, Source, record::Aftermath, slots::Held};
+use super::{Made, Order, Source, record::Aftermath, slots::Held};
 use crate::{
     Error, Service,
-    center::Links,
     directory::{Outlet, Sender, Setup},
 };
 
@@ -39,6 +38,12 @@ pub struct Call {
     pub _slots: Held,
 }
 
+struct Parcel {
+    made: Made,
+    unsubscribe_url: Option<String>,
+    files: Option<Arc<[File]>>,
+}
+
 impl Call {
     fn order(&self) -> Order<'_> {
         Order {
@@ -52,20 +57,19 @@ impl Call {
     }
 
     pub fn ending(&self, outcome: Outcome) -> Ending {
-        let cost = if outcome == Outcome::Accepted { self.outlet.price } else { Money::default() };
-        Ending { cost, ..Ending::new(self.lease.clone(), outcome) }
+        Ending::new(self.lease.clone(), outcome)
     }
 }
 
 impl Service {
     pub(super) async fn call(self: Arc<Self>, call: Call) {
-        let order = call.order();
-        let mail = order.is_optional_mail().then_some((call.category, &*call.lease.address));
-        let links = self.links(call.lease.environment, call.recipient.id, mail);
-        let unsubscribe_url = mail.map(|_| &*links.unsubscribe);
-        let (report, aftermath) = match self.render_in_time(&call, order, &links).await {
-            Ok(message) => self.hand_over(&call, message, unsubscribe_url).await,
-            Err(report) => (report, Aftermath::None),
+        let (mut cost, mut aftermath) = (Money::default(), Aftermath::None);
+        let report = match self.make_in_time(&call).await {
+            Ok(parcel) => {
+                cost = parcel.made.message.cost(call.outlet.price);
+                self.hand_over(&call, parcel, &mut aftermath).await
+            }
+            Err(report) => report,
         };
         let now = Time::now();
         let pause = match report.outcome {
@@ -91,18 +95,43 @@ impl Service {
         let ending = Ending {
             provider_ref: report.provider_ref,
             detail: report.detail,
+            cost: if report.outcome == Outcome::Accepted { cost } else { Money::default() },
             ..call.ending(report.outcome)
         };
         self.record(ending, Some(retry_at), aftermath).await;
     }
 
-    async fn render_in_time<'a>(
-        &self,
-        call: &Call,
-        order: Order<'a>,
-        links: &Links,
-    ) -> Result<Cow<'a, Message>, Report> {
-        let rendering = self.render(order, links);
+    async fn make(&self, call: &Call) -> crate::Result<Result<Parcel, String>> {
+        let (order, scope, to) = (call.order(), call.setup.scope, &*call.lease.address);
+        let category = order.category;
+        let mail =
+            (call.channel == Channel::Email && !category.required).then_some((category.id, to));
+        let links = self.links(scope.environment, call.recipient.id, mail);
+        let mut made = match self.render(order, &links).await? {
+            Ok(made) => made,
+            Err(why) => return Ok(Err(why)),
+        };
+        let mut files = None;
+        if let Message::Email(email) = &mut made.message {
+            if email.has_copies() {
+                made.note = Box::pin(self.screen_copies(scope, category, to, email)).await?;
+            }
+            if !email.attachments.is_empty() && call.outlet.account.is_some() {
+                files = Some(
+                    Box::pin(self.files(
+                        scope,
+                        call.lease.delivery.notification(),
+                        &email.attachments,
+                    ))
+                    .await?,
+                );
+            }
+        }
+        Ok(Ok(Parcel { unsubscribe_url: made.has_links.then_some(links.unsubscribe), made, files }))
+    }
+
+    async fn make_in_time(&self, call: &Call) -> Result<Parcel, Report> {
+        let rendering = self.make(call);
         // Slow templates queue for their turn, and must give up before the lease does.
         match tokio::time::timeout_at(self.last_moment(call), rendering).await {
             Ok(Ok(rendered)) => rendered.map_err(|why| Report::new(Outcome::RenderFailed, &why)),
@@ -118,19 +147,12 @@ impl Service {
         call.leased_at + (self.config.lease() - self.config.provider_timeout)
     }
 
-    async fn hand_over(
-        &self,
-        call: &Call,
-        message: Cow<'_, Message>,
-        unsubscribe_url: Option<&str>,
-    ) -> (Report, Aftermath) {
+    async fn hand_over(&self, call: &Call, parcel: Parcel, aftermath: &mut Aftermath) -> Report {
         if Instant::now() > self.last_moment(call) || Time::now() >= call.expires_at {
-            return (
-                Report::new(Outcome::NotCalled, "Too little time was left to make the call."),
-                Aftermath::None,
-            );
+            return Report::new(Outcome::NotCalled, "Too little time was left to make the call.");
         }
-        let report = match &call.outlet.sender {
+        let Parcel { made: Made { message, note, .. }, unsubscribe_url, files } = parcel;
+        let mut report = match &call.outlet.sender {
             Sender::Broken(detail) => Report::new(Outcome::AccountProblem, detail),
             Sender::Provider(provider) => {
                 let outgoing = Outgoing {
@@ -139,24 +161,33 @@ impl Service {
                     name: call.recipient.profile.name.as_deref(),
                     message: &message,
                     expires_at: call.expires_at,
-                    unsubscribe_url,
+                    unsubscribe_url: unsubscribe_url.as_deref(),
+                    files: files.as_deref().unwrap_or_default(),
                 };
                 provider.send(outgoing).await
             }
             Sender::Sandbox => {
-                let capture = Capture {
+                *aftermath = Aftermath::Capture(Box::new(Capture {
                     environment: call.lease.environment,
                     delivery: call.lease.delivery,
                     captured_at: Time::now(),
                     recipient: call.recipient.identity.handle.clone(),
                     to: call.lease.address.clone(),
-                    unsubscribe_url: unsubscribe_url.map(str::to_owned),
-                    message: message.into_owned(),
-                };
-                return (Report::accepted(None), Aftermath::Capture(Box::new(capture)));
+                    unsubscribe_url,
+                    message,
+                }));
+                Report::accepted(None)
             }
         };
-        let is_dead = report.outcome == Outcome::BadAddress;
-        (report, if is_dead { Aftermath::DeadAddress(call.channel) } else { Aftermath::None })
+        let mut dead = std::mem::take(&mut report.dead_copies);
+        dead.extend((report.outcome == Outcome::BadAddress).then(|| call.lease.address.clone()));
+        if !dead.is_empty() {
+            *aftermath = Aftermath::DeadAddresses(call.channel, dead);
+        }
+        let notes = note
+            .filter(|_| report.outcome == Outcome::Accepted)
+            .into_iter()
+            .chain(report.detail.take());
+        Report { detail: notes.reduce(|one, other| format!("{one} {other}")), ..report }
     }
 }

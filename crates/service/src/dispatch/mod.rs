@@ -7,6 +7,7 @@
 mod authorize;
 mod call;
 mod decision;
+mod enclosures;
 mod footer;
 mod record;
 mod render;
@@ -25,7 +26,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::{
     decision::{Blocks, Case},
     record::Aftermath,
-    render::{Order, Source},
+    render::{Made, Order, Source},
     slots::Slots,
 };
 use crate::{Result, Service, batcher::Batcher};
@@ -37,6 +38,7 @@ const AFTER_AN_ERROR: Duration = Duration::from_millis(500);
 
 pub struct Dispatch {
     recorder: Batcher<record::Finished>,
+    files: enclosures::Files,
     paces: HashMap<Queue, Mutex<Pace>>,
 }
 
@@ -64,7 +66,11 @@ impl Dispatch {
     pub fn start(db: &Db, lanes: &Lanes) -> Self {
         let pace = || Mutex::new(Pace { last_start: Instant::now(), gap: Duration::ZERO });
         let paces = Queue::all().map(|queue| (queue, pace())).collect();
-        Self { recorder: record::start(db.clone(), lanes.clone()), paces }
+        Self {
+            recorder: record::start(db.clone(), lanes.clone()),
+            files: enclosures::cache(),
+            paces,
+        }
     }
 }
 

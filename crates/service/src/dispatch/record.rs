@@ -36,7 +36,7 @@ const LONGEST_GAP: Duration = Duration::from_millis(25);
 pub enum Aftermath {
     None,
     Capture(Box<Capture>),
-    DeadAddress(Channel),
+    DeadAddresses(Channel, Vec<String>),
 }
 
 pub struct Finished {
@@ -56,7 +56,7 @@ impl Service {
     ) {
         let mut bytes = OUTCOME_BYTES;
         if let Aftermath::Capture(capture) = &mut aftermath {
-            bytes += capture.message.parts_mut().map(|(_, text)| text.len()).sum::<usize>();
+            bytes += capture.message.bytes();
         }
         let finished =
             Finished { ending, retry_at, aftermath, _unfinished: self.unfinished.token() };
@@ -128,10 +128,13 @@ async fn commit(db: &Db, lanes: &Lanes, group: &[Finished]) -> ledger::Result<()
         match finished.aftermath {
             Aftermath::None => {}
             Aftermath::Capture(ref capture) => captures.push(&**capture),
-            Aftermath::DeadAddress(channel) => {
+            Aftermath::DeadAddresses(channel, ref addresses) => {
                 let block = Block { channel, cause: Cause::Bounce, category: None };
-                let suppression = Suppression::of_address(lease.environment, &lease.address, block);
-                dead.push(Suppression { detail: detail.clone(), ..suppression });
+                let suppress = |address: &String| Suppression {
+                    detail: detail.clone(),
+                    ..Suppression::of_address(lease.environment, address, block)
+                };
+                dead.extend(addresses.iter().map(suppress));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What a send would do, by the policy that sending itself asks. Nothing is stored.
 
 use domain::{
-    Channel, Message, Mode, Money, Priority, Queue, Reason, Time, input::MEGABYTE,
+    Channel, Message, Mode, Money, Priority, Queue, Reason, Time, fit::SmsSize, input::MEGABYTE,
     policy::Decision, send::SendRequest,
 };
 use ledger::{
@@ -19,7 +19,7 @@ use super::{
 use crate::{
     Caller, Error, Result, Service,
     directory::Setup,
-    dispatch::{Blocks, Case, Order, Source},
+    dispatch::{Blocks, Case, Made, Order, Source},
 };
 
 /// Content is left out of the reply once it holds this much.
@@ -51,12 +51,13 @@ pub struct Forecast {
     pub channel: Channel,
     pub decision: Verdict,
     pub reason: Option<Reason>,
-    /// The template's error.
+    /// The template's error, or how the message was changed to fit.
     pub detail: Option<String>,
     /// When it would go.
     pub at: Option<Time>,
     /// Null if it would not go, and in live if its category is sensitive.
     pub content: Option<Message>,
+    pub sms: Option<SmsSize>,
     pub cost: Money,
 }
 
@@ -104,6 +105,7 @@ impl Service {
                 template: notification.template,
                 content,
                 data,
+                attachments: notification.attachments.clone(),
                 has_deadline: false,
             };
             (channel, Source::new(stored, channel))
@@ -124,6 +126,7 @@ impl Service {
                     detail: None,
                     at: None,
                     content: None,
+                    sms: None,
                     cost: Money::default(),
                 });
                 let Some((recipient, device)) = found else { continue };
@@ -152,13 +155,14 @@ impl Service {
                     )
                     .await?
                 {
-                    Ok(message) => {
-                        let mut message = message.into_owned();
-                        bytes += message.parts_mut().map(|(_, text)| text.len()).sum::<usize>();
+                    Ok(Made { mut message, note, .. }) => {
+                        bytes += message.bytes();
+                        forecast.cost = message.cost(
+                            setup.outlet(channel).map(|outlet| outlet.price).unwrap_or_default(),
+                        );
+                        (forecast.sms, forecast.detail) = (message.sms_size(), note);
                         forecast.content =
                             Some(message).filter(|_| !is_withheld && bytes <= MOST_CONTENT_BYTES);
-                        forecast.cost =
-                            setup.outlet(channel).map(|outlet| outlet.price).unwrap_or_default();
                     }
                     Err(why) => {
                         (forecast.decision, forecast.reason) =

@@ -4,6 +4,8 @@ mod admission;
 mod commit;
 mod dry_run;
 mod entry;
+mod files;
+mod older;
 mod prepare;
 mod roster;
 
@@ -29,6 +31,7 @@ use tokio::{
 use utoipa::ToSchema;
 
 pub use self::dry_run::{DryRun, Forecast, Verdict};
+pub use self::older::OlderRequest;
 pub(crate) use self::prepare::named_category;
 use self::{
     admission::Admission,
@@ -89,6 +92,7 @@ pub(crate) struct Intake {
     /// Parsed JSON can be many times its text, so large bodies take turns.
     parsing: Semaphore,
     admission: Admission,
+    file_turns: files::Turns,
 }
 
 impl Intake {
@@ -98,7 +102,7 @@ impl Intake {
             Batcher::start(ROOM, move |group| commit::write(db.clone(), lanes.clone(), group))
         };
         let (parsing, admission) = (Semaphore::new(1), Admission::default());
-        Self { light: writer(), bulk: writer(), parsing, admission }
+        Self { light: writer(), bulk: writer(), parsing, admission, file_turns: Default::default() }
     }
 
     pub async fn save_person(&self, scope: Scope, person: Person) -> Result<()> {
@@ -140,7 +144,14 @@ fn read_request(
     header_key: Option<&str>,
     region: Option<Region>,
 ) -> Result<SendRequest> {
-    let mut request: SendRequest = input::parse(json)?;
+    complete(input::parse(json)?, header_key, region)
+}
+
+fn complete(
+    mut request: SendRequest,
+    header_key: Option<&str>,
+    region: Option<Region>,
+) -> Result<SendRequest> {
     if let Some(header_key) = header_key
         && request.key.get_or_insert_with(|| header_key.to_owned()) != header_key
     {
@@ -221,7 +232,18 @@ impl Service {
             (Err(error), _) => return Err(error),
         };
         let entry = Arc::new(entry);
-        match self.intake.store(&entry, in_bulk).await? {
+        let stored = self.intake.store(&entry, in_bulk).await;
+        let with_files = entry
+            .draft
+            .as_ref()
+            .map(|draft| &draft.notification)
+            .filter(|n| n.attachments.is_some());
+        if let (Some(notification), Ok(Stored::Held(_)) | Err(Error::Invalid(_))) =
+            (with_files, &stored)
+        {
+            Box::pin(self.drop_files(caller.setup.scope, notification)).await;
+        }
+        match stored? {
             Stored::New { missing } => {
                 accepted.warnings.extend(missing.into_iter().map(|index| Warning {
                     code: "unknown_recipient",

@@ -11,6 +11,7 @@ use ledger::{
     Scope,
     intake::{Key, Notification},
 };
+use templates::Data;
 use uuid::Uuid;
 
 use super::{
@@ -20,7 +21,7 @@ use super::{
 use crate::{
     Caller, Error, Result, Service,
     directory::{Setup, Version},
-    templates::check_version,
+    templates::{check_version, lacking},
 };
 
 impl Service {
@@ -52,6 +53,21 @@ impl Service {
         };
         let to_a_list = matches!(request.to, To::Many(_));
         let targets = targets(setup.scope, request.to)?;
+        let data = request.data.map(String::from);
+        if let Some(version) = &version {
+            let has_subject =
+                request.fallback.as_ref().is_some_and(|fallback| fallback.subject.is_some());
+            if channels.contains(&Channel::Email) && !has_subject && !version.template.has_subject()
+            {
+                return Err(Invalid::new("template", "Its email has no subject. Add one to it.")
+                    .coded("no_subject")
+                    .into());
+            }
+            check_data(&setup, version, &channels, data.clone(), &targets).await?;
+        }
+        if !request.attachments.is_empty() && !channels.contains(&Channel::Email) {
+            return Err(Invalid::new("attachments", "Only an email takes attachments.").into());
+        }
         if !request.dry_run {
             self.intake.admission.add_backlog(
                 &setup,
@@ -74,9 +90,10 @@ impl Service {
             expires_at,
         });
         let content = request.content.map(|c| serde_json::to_string(&c).expect("plain data"));
-        let data = request.data.map(String::from);
-        let weight = content.iter().chain(&data).map(String::len).sum::<usize>()
-            + version.map_or(0, |version| version.template.source_bytes());
+        let content =
+            content.or(request.fallback.map(|f| serde_json::to_string(&f).expect("plain data")));
+        let mut weight = content.iter().chain(&data).map(String::len).sum::<usize>()
+            + version.map_or(0, |version| version.template.bytes.1);
         let accepted = Accepted {
             id,
             status: "accepted",
@@ -85,7 +102,7 @@ impl Service {
             priority: terms.priority,
             warnings: warnings(&setup, &channels, &targets),
         };
-        let notification = Notification {
+        let mut notification = Notification {
             id,
             environment,
             accepted_at: now,
@@ -95,12 +112,54 @@ impl Service {
             template,
             content,
             data,
+            attachments: None,
             send_at: request.send_at,
             terms,
         };
+        if !request.attachments.is_empty() {
+            let taking = self.take_in_files(
+                setup.scope,
+                &mut notification,
+                request.attachments,
+                !request.dry_run,
+            );
+            // Its deliveries share the bytes.
+            weight += Box::pin(taking).await? / targets.len().min(8);
+        }
         let draft = Draft { notification, key, channels, weight, to_a_list };
         Ok((Entry::new(targets, Some(draft)), accepted))
     }
+}
+
+async fn check_data(
+    setup: &Setup,
+    version: &Version,
+    channels: &[Channel],
+    shared: Option<String>,
+    targets: &[Target],
+) -> Result<(), Invalid> {
+    let (shared, mut tried_shared) = (shared.map(Data::new), false);
+    for (index, target) in targets.iter().enumerate().filter(|(_, target)| !target.repeated) {
+        let own = target.data().map(str::to_owned);
+        if own.is_none() && std::mem::replace(&mut tried_shared, true) {
+            continue;
+        }
+        let (is_own, layers) = (own.is_some(), setup.layers(shared.clone(), own));
+        if let Some(variable) =
+            lacking(setup, &version.template, channels, layers, !is_own || index == 0).await
+        {
+            let is_path = variable.chars().all(|c| c.is_alphanumeric() || "._".contains(c));
+            let is_data = is_path && version.template.variables().contains(&variable);
+            let detail =
+                format!("The template needs `{variable}`, and the data has no value for it.");
+            let invalid = Invalid::new(if is_data { &*variable } else { "" }, detail)
+                .coded("missing_data")
+                .under("data");
+            return Err(if is_own { invalid.under(&target.field) } else { invalid });
+        }
+        tokio::task::consume_budget().await;
+    }
+    Ok(())
 }
 
 /// The template and version that the request gets, for good.
