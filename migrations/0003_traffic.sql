@@ -86,7 +86,8 @@ create table deliveries_daily partition of deliveries for values in (false)
     partition by range (id);
 -- These two conditions are always true. They keep the planner from choosing the indexes for a
 -- lookup by id alone, which looks free while a partition is empty.
-create index on deliveries (recipient_id, id) where recipient_id is not null;
+create index on deliveries (recipient_id, id, channel, category_id, template_id, rare_status)
+    where recipient_id is not null;
 create index on deliveries (environment_id, channel, category_id, coalesce(template_id, 0), id)
     where category_id is not null;
 create index on deliveries (environment_id, rare_status, id) where rare_status is not null;

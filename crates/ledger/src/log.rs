@@ -193,7 +193,18 @@ impl Scan<'_> {
         }
         query.push("select d.* from unnest(").push_bind(search.people.clone());
         query.push(") person, lateral ");
-        self.newest(query, "d.recipient_id = person");
+        // Their index holds these too, so a long history is sifted without reading its rows.
+        let Filter { status, channel, category, template, .. } = self.filter;
+        let conditions = [
+            Some("d.recipient_id = person".to_owned()),
+            channel.map(|channel| format!("d.channel = '{channel}'")),
+            category.map(|category| format!("d.category_id = {}", category.0)),
+            template.map(|template| format!("d.template_id = {}", template.0)),
+            status
+                .filter(|status| is_rare(*status))
+                .map(|rare| format!("d.rare_status = '{rare}'")),
+        ];
+        self.newest(query, &conditions.into_iter().flatten().collect::<Vec<_>>().join(" and "));
         query.push(" d");
     }
 
