@@ -90,7 +90,7 @@ pub fn check_key(key: &str) -> Result<(), Invalid> {
 
 /// The same text, whether it comes from a browser, an editor on Windows or the API.
 pub fn tidy(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned()
+    text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Channel {

@@ -58,7 +58,13 @@ pub fn compile(
 ) -> Result<Metered, String> {
     check_shape(source)?;
     let describe = |error: &Error, range: Option<Range<usize>>| {
-        locate(source, range.unwrap_or_default().start, error.detail().unwrap_or("syntax error"))
+        let at = range.unwrap_or_default().start;
+        // Pasted text brings these, and nothing on the screen tells them from a space.
+        let is_unusual_space = |letter: char| letter.is_whitespace() && !letter.is_ascii();
+        if source.get(at..).is_some_and(|rest| rest.starts_with(is_unusual_space)) {
+            return locate(source, at, "replace this no-break or wide space with an ordinary one");
+        }
+        locate(source, at, error.detail().unwrap_or("syntax error"))
     };
     let metered = Metered::new(source).map_err(|refusal| match refusal {
         Refusal::Syntax(error) => describe(&error, error.range()),

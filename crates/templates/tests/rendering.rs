@@ -141,6 +141,7 @@ async fn html_without_css_keeps_every_byte_and_placeholders_leave_other_braces()
 async fn a_mistake_is_refused_with_its_place() {
     for (parts, expected) in [
         (json!({"markdown": "# Hi\n\n  {{ a b }}"}), "content.email.markdown: Line 3, column 8: "),
+        (json!({"markdown": "{{\u{a0}a }}"}), "column 3: replace this no-break"),
         (json!({"markdown": "{{ a | mony }}"}), "no filter called mony"),
         (json!({"markdown": "a\n{% include 'gone' %}"}), "Line 2, column 1: there is no partial"),
         (json!({"markdown": "{% include 'loop' %}"}), "five deep"),

@@ -42,6 +42,10 @@ async fn files_and_the_server_keep_in_step_and_neither_overwrites_the_other() {
     let (succeeded, said) = run("push").await;
     assert!(!succeeded && said.contains("u/sms.txt: Line 2, column"), "{said}");
     fs::write(path("u/sms.txt"), "Two").unwrap();
+    let settings = fs::read_to_string(path("u/template.json")).unwrap();
+    fs::write(path("u/template.json"), r#"{"category": "none"}"#).unwrap();
+    assert!(run("check").await.1.contains("u/template.json: category: Use one of"));
+    fs::write(path("u/template.json"), settings).unwrap();
     assert!(run("check").await.0 && versions().await == json!([1, 1]));
     assert!(run("push --publish").await.0);
     assert_eq!(

@@ -49,7 +49,7 @@ async fn show_with(page: &Page, form: Form) -> Reply {
         Some((key, shown)) => page.service.snippet(&page.caller, kind, key, shown - 1).await.ok(),
         None => None,
     };
-    let title = key.map_or(format!("Add a {kind}"), |key| format!("The {kind} {key}"));
+    let title = key.map_or(format!("Add a {kind}"), |key| format!("The {kind} “{key}”"));
     let help = match kind {
         SnippetKind::Layout => "HTML, with {{ content }} where the body goes. Its CSS is inlined.",
         SnippetKind::Partial => "A template takes it in with {% include \"key\" %}.",

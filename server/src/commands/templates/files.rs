@@ -111,18 +111,22 @@ impl Folder {
         )
     }
 
-    /// The file that an error's field, such as `locales.de.email.html`, is in.
-    pub fn blame(&self, name: &str, field: &str) -> PathBuf {
+    /// An error, after the file that its field, such as `locales.de.email.html`, is in.
+    pub fn blame(&self, name: &str, field: &str, detail: &str) -> String {
         let (folder, path) = (self.path_of(name), field.split('.').collect::<Vec<_>>());
         let file = |channel: &str, part| {
             channel.parse().map_or(SETTINGS.to_owned(), |channel| file_name(channel, part))
         };
-        match path[..] {
+        let place = match path[..] {
             _ if let Some(snippet) = field.strip_prefix("snippets.") => self.path_of(snippet),
             ["content", channel, part] => folder.join(file(channel, part)),
             ["locales", locale, channel, part] => folder.join(locale).join(file(channel, part)),
+            ["name" | "category" | "priority" | "syntax" | "default_locale"] => {
+                return format!("{}: {field}: {detail}", folder.join(SETTINGS).display());
+            }
             _ => folder,
-        }
+        };
+        format!("{}: {detail}", place.display())
     }
 
     pub fn read(&self) -> Result<Items> {
@@ -156,9 +160,7 @@ impl Folder {
             draft.sample = read_json(&folder.join(SAMPLE))?;
         }
         let checked = check_key(key).and_then(|()| draft.normalise());
-        checked.map_err(|invalid| {
-            anyhow!("{}: {}", self.blame(key, &invalid.field).display(), invalid.detail)
-        })?;
+        checked.map_err(|invalid| anyhow!(self.blame(key, &invalid.field, &invalid.detail)))?;
         Ok(draft)
     }
 

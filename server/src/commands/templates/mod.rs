@@ -109,9 +109,8 @@ impl Sides {
         let (snippets, mut problems) = (self.snippets(), std::collections::BTreeSet::new());
         for (name, item) in &self.here {
             let Item::Template(draft) = item else { continue };
-            let mut note = |field: &str, detail: &str| {
-                problems.insert(format!("{}: {detail}", self.folder.blame(name, field).display()))
-            };
+            let mut note =
+                |field: &str, detail: &str| problems.insert(self.folder.blame(name, field, detail));
             match self
                 .remote
                 .post("/v1/previews", json!({"template": draft, "snippets": snippets}))
