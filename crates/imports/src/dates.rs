@@ -33,6 +33,10 @@ pub struct DateClues {
 
 impl DateClues {
     pub fn note(&mut self, line: u32, cell: &str) {
+        // Every cell of the file comes by, and few start with a day or a month.
+        if !cell.bytes().take(3).any(|byte| b"/- ".contains(&byte)) {
+            return;
+        }
         let mut parts = cell.split(['/', '-', ' ']);
         let mut small = || parts.next().filter(|part| part.len() <= 2)?.parse::<u8>().ok();
         let Some((first, second)) = small().and_then(|first| Some((first, small()?))) else {

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, convert::Infallible, time::Duration};
 use bytes::Bytes;
 use domain::{Channel, DeliveryId, Invalid, Message, Time, address, outcome::Outcome};
 use lettre::message::Mailbox;
-use reqwest::{Body, Client, RequestBuilder, Url};
+use reqwest::{
+    Body, Client, RequestBuilder, Url,
+    header::{CONTENT_TYPE, HeaderValue},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -142,8 +145,13 @@ impl Provider for SendGrid {
 
 /// The files go as pieces of their own, so that a thousand calls share one copy of each.
 fn with_files(request: RequestBuilder, mail: &Mail<'_>, files: &[File]) -> RequestBuilder {
+    let request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if files.is_empty() {
-        return request.json(mail);
+        // Sized at once, because growing it is a good part of what a call costs.
+        let parts: usize = mail.content.iter().map(|part| part.value.len()).sum();
+        let mut body = Vec::with_capacity(1024 + parts + parts / 8);
+        serde_json::to_writer(&mut body, mail).expect("plain data");
+        return request.body(body);
     }
     let unclosed = |mut object: String| {
         object.pop();
@@ -158,7 +166,7 @@ fn with_files(request: RequestBuilder, mail: &Mail<'_>, files: &[File]) -> Reque
     let length: usize = pieces.iter().map(Bytes::len).sum();
     let body =
         Body::wrap_stream(futures::stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
-    request.header("content-type", "application/json").header("content-length", length).body(body)
+    request.header("content-length", length).body(body)
 }
 
 fn read_reply(reply: http::Reply) -> Report {

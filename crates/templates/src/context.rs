@@ -86,7 +86,7 @@ impl Context {
         urls: [&str; 2],
         layers: Vec<Arc<Data>>,
     ) -> Self {
-        let given = given(id, profile, Value::from(Serde(&profile.attributes)), urls);
+        let given = Given::value(Some((id.map(str::to_owned), profile.clone())), urls);
         let (locale, time_zone) = (profile.locale.clone(), profile.time_zone.clone());
         Self { given, layers, locale, time_zone, tenant_zone: zone.clone() }
     }
@@ -98,7 +98,7 @@ impl Context {
         urls: [&str; 2],
         layers: Vec<Arc<Data>>,
     ) -> Self {
-        let given = given(Some("[id]"), &SOMEONE, Value::from_object(Anyone), urls);
+        let given = Given::value(None, urls);
         Self {
             given,
             layers,
@@ -118,7 +118,41 @@ impl Context {
     }
 }
 
-fn given(id: Option<&str>, profile: &Profile, attributes: Value, urls: [&str; 2]) -> Value {
+/// Made into values only when a template asks, which most never do.
+#[derive(Debug)]
+struct Given {
+    /// With their id. Without one, [`SOMEONE`] stands in.
+    person: Option<(Option<String>, Profile)>,
+    urls: [String; 2],
+    recipient: OnceLock<Value>,
+}
+
+impl Given {
+    fn value(person: Option<(Option<String>, Profile)>, urls: [&str; 2]) -> Value {
+        let urls = urls.map(str::to_owned);
+        Value::from_object(Self { person, urls, recipient: OnceLock::new() })
+    }
+}
+
+impl Object for Given {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        let describe = || match &self.person {
+            Some((id, profile)) => {
+                recipient(id.as_deref(), profile, Value::from(Serde(&profile.attributes)))
+            }
+            None => recipient(Some("[id]"), &SOMEONE, Value::from_object(Anyone)),
+        };
+        let name = key.as_str()?;
+        if name == "recipient" {
+            return Some(self.recipient.get_or_init(describe).clone());
+        }
+        let (_, url) = GIVEN.iter().zip(&self.urls).find(|(given, _)| **given == name)?;
+        // They are our own, and need no escaping.
+        Some(Value::from_safe_string(url.clone()))
+    }
+}
+
+fn recipient(id: Option<&str>, profile: &Profile, attributes: Value) -> Value {
     let fields = [
         ("id", id),
         ("email", profile.email.as_deref()),
@@ -129,10 +163,7 @@ fn given(id: Option<&str>, profile: &Profile, attributes: Value, urls: [&str; 2]
     ];
     // What a person lacks is undefined and not null, so that `default` applies to it.
     let known = fields.into_iter().filter_map(|(name, text)| Some((name, Value::from(text?))));
-    let recipient = Value::from_pairs(known.chain([("attributes", attributes)]));
-    // They are our own, and need no escaping.
-    let urls = urls.map(|url| Value::from_safe_string(url.to_owned()));
-    Value::from_pairs(GIVEN.into_iter().zip(urls.into_iter().chain([recipient])))
+    Value::from_pairs(known.chain([("attributes", attributes)]))
 }
 
 /// Whether `values` has something at a path such as `order.total`.

@@ -34,6 +34,7 @@ use crate::{Result, Service, batcher::Batcher};
 const LANES_A_ROUND: usize = 100;
 /// A round that claims this many is not slowed down to gather more.
 const FULL_ROUND: usize = 200;
+const LONGEST_GAP: Duration = Duration::from_millis(25);
 const AFTER_AN_ERROR: Duration = Duration::from_millis(500);
 
 pub struct Dispatch {
@@ -57,8 +58,7 @@ impl Pace {
 
     fn after(&mut self, claimed: usize) {
         let gap = Duration::from_micros(250) * claimed.saturating_sub(1) as u32;
-        self.gap =
-            if claimed >= FULL_ROUND { Duration::ZERO } else { gap.min(Duration::from_millis(15)) };
+        self.gap = if claimed >= FULL_ROUND { Duration::ZERO } else { gap.min(LONGEST_GAP) };
     }
 }
 

@@ -30,7 +30,7 @@ const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE };
 const OUTCOME_BYTES: usize = 1024;
 const FULL_GROUP: usize = 500;
 const GAP_AN_OUTCOME: Duration = Duration::from_millis(1);
-const LONGEST_GAP: Duration = Duration::from_millis(25);
+const LONGEST_GAP: Duration = Duration::from_millis(50);
 
 /// What is stored with an outcome.
 pub enum Aftermath {

@@ -20,6 +20,8 @@ use utoipa::ToSchema;
 pub(crate) use self::upload::Uploads;
 use crate::{Caller, Download, Error, Page, Paging, Result, Service};
 
+/// Enough to spread the wait for the disk, and few enough not to hold a connection for long.
+const CHUNKS_A_COMMIT: i32 = 50;
 const MOST_UNFINISHED: i64 = 10;
 const ERRORS_A_PAGE: i64 = 1000;
 
@@ -85,12 +87,16 @@ impl Service {
         let (scope, survey) = (caller.setup.scope, json!(table.survey));
         stored::insert(&mut *self.db.connection().await?, scope, import, &caller.name(), survey)
             .await?;
-        let mut number = 0;
+        let (mut tx, mut number) = (self.db.begin().await?, 0);
         while let Some(chunk) = table.next_chunk()? {
-            stored::add_chunk(&mut *self.db.connection().await?, import.id, number, &chunk).await?;
+            stored::add_chunk(&mut tx, import.id, number, &chunk).await?;
             number += 1;
+            if number % CHUNKS_A_COMMIT == 0 {
+                Db::commit(tx).await?;
+                tx = self.db.begin().await?;
+            }
         }
-        Ok(())
+        Ok(Db::commit(tx).await?)
     }
 
     async fn advance(
