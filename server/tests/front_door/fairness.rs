@@ -76,8 +76,9 @@ async fn ten_thousand_ready_lanes_all_drain() {
             insert into tenants (id, name, rate_limit, backlog_limit)
             select md5(n::text)::uuid, n, 100, 100 from generate_series(1, 10000) n returning id, name
         ), category as (
-            insert into categories (tenant_id, key, name, class, required, sensitive)
-            select tenant.id, key, c.name, class, required, sensitive from tenant, categories c
+            insert into categories (tenant_id, key, name, class, required, opt_in, sensitive, respect_quiet_hours)
+            select tenant.id, key, c.name, class, required, opt_in, sensitive, respect_quiet_hours
+            from tenant, categories c
         ), environment as (
             insert into environments (tenant_id, mode) select id, 'test' from tenant returning id, tenant_id
         )
