@@ -43,7 +43,7 @@ export async function addTraffic(page: Page, tidings: Tidings, paths: { test: st
   await send(live, { ...anEmail("member@example.com"), category: "security" }, "handed_off");
   for (const order of [1045, 1046]) await send(live, shipped(order, customer(order - 700, "buyer@example.com")), "handed_off");
   await callApi(page, live, "/v1/notifications", shipped(1041, customer(208, "buyer@example.com")));
-  await callApi(page, live, "/v1/notifications", { key: `welcome${mark}`, to: `nobody${mark}`, template: "order-shipped" });
+  await callApi(page, live, "/v1/notifications", { ...shipped(1047, customer(0)), key: `welcome${mark}`, to: `nobody${mark}` });
 
   await send(test, { to: customer(208), content: { in_app: { title: `Invoice ready${mark}` } } }, "handed_off");
   await callApi(page, test, `/v1/recipients/${encodeURIComponent(customer(208).id)}/devices`, { platform: "fcm", token: "device-1" });
