@@ -140,7 +140,8 @@ fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> 
             Some(Outcome::Throttled) => "Throttled",
             Some(Outcome::AccountProblem) => "Account refused",
             Some(Outcome::Rejected) => "Message refused",
-            Some(Outcome::BadAddress) => "Address refused",
+            Some(Outcome::Unreachable) => "Not reached",
+            Some(Outcome::BadAddress | Outcome::Stopped) => "Address refused",
             Some(Outcome::Unknown | Outcome::Lapsed) => "No answer",
             Some(Outcome::RenderFailed | Outcome::NotCalled) => "Not called",
         };

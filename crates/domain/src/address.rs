@@ -156,7 +156,15 @@ text_addresses!(Email like "name@example.com", Phone like "+447911123456");
 
 words! {
     /// The service that reaches a device.
-    Platform as "text" { Fcm, Apns }
+    Platform as "text" { Fcm, Apns, Web }
+}
+
+/// What a browser's push subscription holds besides its endpoint, in base64url.
+#[derive(Debug, Clone, PartialEq, Eq, serde::Serialize, serde::Deserialize, utoipa::ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PushKeys {
+    pub p256dh: String,
+    pub auth: String,
 }
 
 #[cfg(test)]

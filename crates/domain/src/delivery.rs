@@ -52,6 +52,8 @@ words! {
         Rejected,
         AttemptsExhausted,
         BadAddress,
+        Undelivered,
+        ProviderDown,
         NoReply,
         LeaseLapsed,
     }
@@ -87,6 +89,8 @@ impl Reason {
             Self::Rejected => "the provider refused this message",
             Self::AttemptsExhausted => "every attempt failed",
             Self::BadAddress => "the provider says that the address does not work",
+            Self::Undelivered => "the provider could not deliver it",
+            Self::ProviderDown => "the provider cannot be reached",
             Self::NoReply => "the provider was given the message and never answered",
             Self::LeaseLapsed => "the worker stopped before it recorded the provider's answer",
         }

@@ -20,6 +20,7 @@ pub mod permission;
 pub mod policy;
 pub mod quiet;
 pub mod quota;
+pub mod receipt;
 pub mod recipient;
 pub mod send;
 pub mod suppression;

@@ -15,9 +15,13 @@ words! {
         Throttled,
         /// Not accepted: credentials, billing or settings are broken.
         AccountProblem,
+        /// Not accepted: no connection could be made, which no message can be blamed for.
+        Unreachable,
         /// Repeating this message cannot help.
         Rejected,
         BadAddress,
+        /// The provider says that this number has replied STOP.
+        Stopped,
         /// Possibly accepted, so a repeat could double it.
         Unknown,
         /// Nothing was recorded before the lease ran out.
@@ -44,6 +48,8 @@ impl Outcome {
             Self::Retry => (Status::Failed, Some(Reason::AttemptsExhausted)),
             Self::Throttled => (Status::Queued, Some(Reason::Throttled)),
             Self::AccountProblem => (Status::Queued, Some(Reason::AccountProblem)),
+            Self::Unreachable => (Status::Queued, Some(Reason::ProviderDown)),
+            Self::Stopped => (Status::Bounced, Some(Reason::Stop)),
             Self::Rejected => (Status::Failed, Some(Reason::Rejected)),
             Self::BadAddress => (Status::Bounced, Some(Reason::BadAddress)),
             Self::Unknown => (Status::Unknown, Some(Reason::NoReply)),

@@ -2,6 +2,7 @@
 //!
 //! To add one, write a module with a [`Kind`], and list it in [`KINDS`].
 
+mod callback;
 mod files;
 mod guard;
 mod http;
@@ -11,10 +12,17 @@ mod settings;
 mod smtp;
 mod twilio;
 
-use std::{pin::Pin, time::Duration};
+use std::time::Duration;
 
-use domain::{Channel, DeliveryId, Invalid, Message, Time, outcome::Outcome};
+pub use callback::{Callback, Heard, Refused};
+use domain::{
+    Channel, DeliveryId, Invalid, Message, Money, Time,
+    address::{Platform, PushKeys},
+    outcome::Outcome,
+    receipt::Receipt,
+};
 pub use files::{Fetched, File, content_type};
+use futures::future::BoxFuture;
 pub use guard::{Guard, is_public};
 pub use network::Network;
 pub use settings::{Input, Setting, Settings};
@@ -25,9 +33,37 @@ pub struct Kind {
     pub name: &'static str,
     pub label: &'static str,
     pub channel: Channel,
+    /// For push: the devices that it reaches.
+    pub platform: Option<Platform>,
     pub settings: &'static [Setting],
+    /// What to do at the provider, a sentence or two each.
+    pub steps: &'static [&'static str],
+    pub traits: Traits,
     /// Opens no connection. The settings have passed [`Settings::check`].
     pub build: Build,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Traits {
+    pub has_callbacks: bool,
+    /// Sending again under the same delivery's id, within a day, gives the person one message.
+    pub repeats_harmlessly: bool,
+    /// Whether [`Provider::look_up`] can find a message whose reply was lost.
+    pub has_lookup: bool,
+    /// The price is known only by a lookup, some time after the last receipt.
+    pub prices_later: bool,
+    /// Its concurrency is a setting, and must not grow to fill a quota.
+    pub has_fixed_concurrency: bool,
+}
+
+impl Traits {
+    const NONE: Self = Self {
+        has_callbacks: false,
+        repeats_harmlessly: false,
+        has_lookup: false,
+        prices_later: false,
+        has_fixed_concurrency: false,
+    };
 }
 
 type Build = fn(&Settings, &Network) -> Result<Box<dyn Provider>, Invalid>;
@@ -38,7 +74,7 @@ impl Kind {
     }
 }
 
-pub type Sending<'a> = Pin<Box<dyn Future<Output = Report> + Send + 'a>>;
+pub type Sending<'a> = BoxFuture<'a, Report>;
 
 pub trait Provider: Send + Sync {
     /// How many calls one process may have under way.
@@ -46,6 +82,35 @@ pub trait Provider: Send + Sync {
 
     /// Makes one call, never repeats it, and returns within the network's timeout.
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a>;
+
+    /// Verifies a callback's signature, age and account, and only then reads it.
+    fn hear<'a>(&'a self, _callback: Callback<'a>) -> BoxFuture<'a, Result<Heard, Refused>> {
+        Box::pin(async { Err(Refused::NotSetUp) })
+    }
+
+    /// Asks what became of one attempt. No receipts means that it was not found, which proves
+    /// nothing. The error says why the provider could not be asked.
+    fn look_up<'a>(&'a self, _sought: Sought<'a>) -> BoxFuture<'a, Result<Vec<Receipt>, String>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Sought<'a> {
+    pub delivery: DeliveryId,
+    pub address: &'a str,
+    pub authorized_at: Time,
+    /// Known when the provider answered the send.
+    pub provider_ref: Option<&'a str>,
+    /// [`text_digest`] of an SMS, for a provider whose records hold no id of ours.
+    pub text_digest: Option<i64>,
+}
+
+/// Tells one delivery's text from another's without keeping it.
+pub fn text_digest(delivery: DeliveryId, text: &str) -> i64 {
+    use sha2::{Digest, Sha256};
+    let hash = Sha256::new().chain_update(delivery.0).chain_update(text.trim()).finalize();
+    i64::from_be_bytes(*hash.first_chunk().expect("32 bytes"))
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -59,6 +124,11 @@ pub struct Outgoing<'a> {
     pub unsubscribe_url: Option<&'a str>,
     /// An email's attachments.
     pub files: &'a [File],
+    /// For web push, whose `address` is the subscription's endpoint.
+    pub push_keys: Option<&'a PushKeys>,
+    pub is_urgent: bool,
+    /// The account's. None for a test, which has no delivery to report on.
+    pub callback_url: Option<&'a str>,
 }
 
 impl Outgoing<'_> {
@@ -80,6 +150,8 @@ pub struct Report {
     pub retry_after: Option<Duration>,
     /// Addresses in `cc` and `bcc` that it says do not work.
     pub dead_copies: Vec<String>,
+    /// What the provider says that it charged.
+    pub price: Option<Money>,
 }
 
 impl Report {
@@ -91,6 +163,7 @@ impl Report {
             detail: None,
             retry_after: None,
             dead_copies: Vec::new(),
+            price: None,
         }
     }
 
@@ -101,6 +174,7 @@ impl Report {
             detail: Some(storable(detail)),
             retry_after: None,
             dead_copies: Vec::new(),
+            price: None,
         }
     }
 

@@ -28,6 +28,9 @@ pub const KIND: Kind = Kind {
         Setting::optional("webhook_public_key", "Event webhook verification key", Input::Text),
         http::BASE_URL,
     ],
+    platform: None,
+    steps: &[],
+    traits: crate::Traits::NONE,
     build,
 };
 

@@ -17,6 +17,9 @@ pub const KIND: Kind = Kind {
             .help("A Twilio number, a sender name, or a Messaging Service SID (MG…)."),
         http::BASE_URL,
     ],
+    platform: None,
+    steps: &[],
+    traits: crate::Traits::NONE,
     build,
 };
 

@@ -200,6 +200,9 @@ impl Service {
             expires_at: Time::now() + HOUR,
             unsubscribe_url: None,
             files: &[],
+            push_keys: None,
+            is_urgent: true,
+            callback_url: None,
         };
         Ok(provider.send(outgoing).await)
     }

@@ -28,6 +28,9 @@ pub const KIND: Kind = Kind {
         Setting::optional("connections", "Connections", Input::Number { least: 1, most: 256 })
             .help("The most that each worker opens. By default 8."),
     ],
+    platform: None,
+    steps: &[],
+    traits: crate::Traits::NONE,
     build,
 };
 

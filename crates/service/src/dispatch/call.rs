@@ -163,6 +163,9 @@ impl Service {
                     expires_at: call.expires_at,
                     unsubscribe_url: unsubscribe_url.as_deref(),
                     files: files.as_deref().unwrap_or_default(),
+                    push_keys: None,
+                    is_urgent: false,
+                    callback_url: None,
                 };
                 provider.send(outgoing).await
             }
