@@ -17,6 +17,8 @@ use crate::{Connection, Page, Paging, Result, Scope, column};
 const MOST_WAITING_TO_SORT: i64 = 100_000;
 /// About as many rows as can be read and passed over in 30 ms.
 const MANY: i64 = 20_000;
+/// A filter is common when it matches one row in this many.
+const COMMON: i64 = 10;
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct Delivery {
@@ -70,66 +72,62 @@ pub async fn page(
     filter: &Filter,
     paging: Paging<DeliveryId>,
 ) -> Result<Page<Delivery>> {
-    let mut query = Query::new(format!(
-        "select d.id, (select case when kind = 'erased' then '{ERASED}' else handle end
-                       from recipients where id = d.recipient_id) as recipient,
-                d.channel, d.priority, d.category_id as category, d.template_id as template,
-                case when l.authorized_at is null then d.status else 'in_flight' end as status,
-                case when l.authorized_at is null then d.reason end as reason, d.detail,
-                d.accepted_at, coalesce(l.authorized_at, d.updated_at) as updated_at,
-                d.due_at, d.expires_at, d.cost
-         from (select distinct on (id) * from (",
-    ));
-    let scan = Scan { scope, filter, paging };
-    let Filter { status, channel, category, template, .. } = filter;
-    let is_plain =
-        status.is_none() && channel.is_none() && category.is_none() && template.is_none();
     // The planner expects a few rows of any one person or stream, and would fetch and sort them all.
     let mut tx = db.begin().await?;
-    let db = &mut *tx;
     sqlx::raw_sql("set local enable_bitmapscan = off; set local enable_seqscan = off")
-        .execute(&mut *db)
+        .execute(&mut *tx)
         .await?;
-    if let Some(search) = &filter.search
-        && (is_plain || search.range.is_some() || !have_many(db, &search.people).await?)
-    {
-        scan.by_search(&mut query, search);
-    } else if *status == Some(Status::InFlight) {
-        scan.by_ids_in(&mut query, "leases where");
-    } else if is_plain {
-        scan.newest(&mut query, "true");
-    } else {
-        let streams = streams(db, scope, filter).await?;
-        let with_status: i64 = streams.iter().map(|stream| stream.matching).sum();
-        let streams: Vec<_> = streams.into_iter().filter(|stream| scan.wants(stream)).collect();
-        let in_streams: i64 = streams.iter().map(|stream| stream.all).sum();
-        let narrowest = if status.is_some_and(|s| is_rare(s) || s == Status::Queued) {
-            with_status.min(in_streams)
-        } else {
-            in_streams
-        };
-        match status {
-            _ if streams.is_empty() => return Ok(Page::whole(Vec::new())),
-            _ if let Some(search) = &filter.search && narrowest > MANY => scan.by_search(&mut query, search),
-            Some(Status::Queued) if with_status <= MOST_WAITING_TO_SORT => scan.by_ids_in(
-                &mut query,
-                "waiting where channel = any(enum_range(null::channel)) and priority in (1, 2, 3) and",
-            ),
-            Some(status) if is_rare(*status) && with_status <= in_streams => {
-                scan.newest(&mut query, &format!("d.rare_status = '{status}'"));
-            }
-            _ => scan.by_streams(&mut query, &streams),
-        }
-    }
-    query.push(") found order by id desc limit ").push_bind(paging.rows());
-    query.push(
-        ") d left join lateral (select authorized_at from leases where delivery_id = d.id limit 1) l
-         on d.status = 'queued' order by d.id desc",
-    );
-    // Kept plans would be for other values.
-    let rows = query.build_query_as::<Delivery>().persistent(false).fetch_all(db).await?;
+    let rows = find(&mut tx, &Scan { scope, filter, paging }).await?;
     tx.commit().await?;
     Ok(paging.page(rows, |delivery| delivery.id))
+}
+
+async fn find(db: &mut Connection, scan: &Scan<'_>) -> Result<Vec<Delivery>> {
+    let Filter { status, search, .. } = scan.filter;
+    let is_plain = status.is_none() && scan.stream_conditions().is_empty();
+    if let Some(search) = search
+        && (is_plain || search.range.is_some() || !have_many(db, &search.people).await?)
+    {
+        return scan.read(db, |query| scan.by_search(query, search)).await;
+    } else if *status == Some(Status::InFlight) {
+        return scan.read(db, |query| scan.by_ids_in(query, "leases where")).await;
+    } else if is_plain {
+        return scan.read(db, |query| scan.newest(query, "true")).await;
+    }
+
+    let streams = streams(db, scan.scope, scan.filter).await?;
+    let all: i64 = streams.iter().map(|stream| stream.all).sum();
+    let with_status: i64 = streams.iter().map(|stream| stream.matching).sum();
+    let streams: Vec<_> = streams.into_iter().filter(|stream| scan.wants(stream)).collect();
+    let in_streams: i64 = streams.iter().map(|stream| stream.all).sum();
+    let matching: i64 = streams.iter().map(|stream| stream.matching).sum();
+    if streams.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Opening every stream costs more than looking through the newest rows for what is common.
+    if search.is_none() && matching * COMMON >= all {
+        let rows = scan.read(db, |query| scan.among_the_newest(query)).await?;
+        if rows.len() as i64 == scan.paging.rows() {
+            return Ok(rows);
+        }
+    }
+    let has_own_index = status.is_some_and(|status| is_rare(status) || status == Status::Queued);
+    let narrowest = if has_own_index { with_status.min(in_streams) } else { in_streams };
+    let way =
+        |query: &mut Query| {
+            match status {
+        _ if let Some(search) = search && narrowest > MANY => scan.by_search(query, search),
+        Some(Status::Queued) if with_status <= MOST_WAITING_TO_SORT => scan.by_ids_in(
+            query,
+            "waiting where channel = any(enum_range(null::channel)) and priority in (1, 2, 3) and",
+        ),
+        Some(status) if is_rare(*status) && with_status <= in_streams => {
+            scan.newest(query, &format!("d.rare_status = '{status}'"));
+        }
+        _ => scan.by_streams(query, &streams),
+    }
+        };
+    scan.read(db, way).await
 }
 
 async fn have_many(db: &mut Connection, people: &[RecipientId]) -> Result<bool> {
@@ -175,6 +173,37 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
+    async fn read(&self, db: &mut Connection, way: impl Fn(&mut Query)) -> Result<Vec<Delivery>> {
+        let mut query = Query::new(format!(
+            "select d.id, (select case when kind = 'erased' then '{ERASED}' else handle end
+                           from recipients where id = d.recipient_id) as recipient,
+                    d.channel, d.priority, d.category_id as category, d.template_id as template,
+                    case when l.authorized_at is null then d.status else 'in_flight' end as status,
+                    case when l.authorized_at is null then d.reason end as reason, d.detail,
+                    d.accepted_at, coalesce(l.authorized_at, d.updated_at) as updated_at,
+                    d.due_at, d.expires_at, d.cost
+             from (select distinct on (id) * from (",
+        ));
+        way(&mut query);
+        query.push(") found order by id desc limit ").push_bind(self.paging.rows());
+        query.push(
+            ") d left join lateral (select authorized_at from leases where delivery_id = d.id limit 1) l
+             on d.status = 'queued' order by d.id desc",
+        );
+        // Kept plans would be for other values.
+        Ok(query.build_query_as::<Delivery>().persistent(false).fetch_all(db).await?)
+    }
+
+    fn stream_conditions(&self) -> String {
+        let Filter { channel, category, template, .. } = self.filter;
+        let conditions = [
+            channel.map(|channel| format!(" and d.channel = '{channel}'")),
+            category.map(|category| format!(" and d.category_id = {}", category.0)),
+            template.map(|template| format!(" and d.template_id = {}", template.0)),
+        ];
+        conditions.into_iter().flatten().collect()
+    }
+
     fn wants(&self, stream: &Stream) -> bool {
         stream.matching > 0
             && self.filter.channel.is_none_or(|channel| channel == stream.channel)
@@ -194,17 +223,9 @@ impl Scan<'_> {
         query.push("select d.* from unnest(").push_bind(search.people.clone());
         query.push(") person, lateral ");
         // Their index holds these too, so a long history is sifted without reading its rows.
-        let Filter { status, channel, category, template, .. } = self.filter;
-        let conditions = [
-            Some("d.recipient_id = person".to_owned()),
-            channel.map(|channel| format!("d.channel = '{channel}'")),
-            category.map(|category| format!("d.category_id = {}", category.0)),
-            template.map(|template| format!("d.template_id = {}", template.0)),
-            status
-                .filter(|status| is_rare(*status))
-                .map(|rare| format!("d.rare_status = '{rare}'")),
-        ];
-        self.newest(query, &conditions.into_iter().flatten().collect::<Vec<_>>().join(" and "));
+        let rare = self.filter.status.filter(|status| is_rare(*status));
+        let rare = rare.map(|rare| format!(" and d.rare_status = '{rare}'")).unwrap_or_default();
+        self.newest(query, &format!("d.recipient_id = person{}{rare}", self.stream_conditions()));
         query.push(" d");
     }
 
@@ -233,14 +254,32 @@ impl Scan<'_> {
         query.push(" d order by listed.delivery_id desc limit ").push_bind(self.paging.rows());
     }
 
+    /// May stop short of a full page, though older rows match.
+    fn among_the_newest(&self, query: &mut Query) {
+        query.push("(select * from (");
+        self.select(query, "true");
+        query.push(" order by d.id desc limit ").push_bind(2 * COMMON * self.paging.rows());
+        query.push(") d where true");
+        self.sift(query);
+    }
+
     /// The newest page among the rows that `lead` picks out of an index.
     fn newest(&self, query: &mut Query, lead: &str) {
-        query
-            .push(format_args!("(select * from deliveries d where {lead} and d.environment_id = "));
+        query.push("(");
+        self.select(query, lead);
+        self.sift(query);
+    }
+
+    fn select(&self, query: &mut Query, lead: &str) {
+        query.push(format_args!("select * from deliveries d where {lead} and d.environment_id = "));
         query.push_bind(self.scope.environment);
         self.id_range(query, "d.id");
+    }
+
+    /// Ends a subquery with the whole filter, and cuts it to a page.
+    fn sift(&self, query: &mut Query) {
         // `is true` keeps the planner from leading with any of these.
-        query.push(" and (true");
+        query.push(" and (true").push(self.stream_conditions());
         match self.filter.status {
             None => {}
             Some(status @ (Status::Queued | Status::InFlight)) => {
@@ -251,15 +290,6 @@ impl Scan<'_> {
         }
         if let Some(Search { people, range: None }) = &self.filter.search {
             query.push(" and d.recipient_id = any(").push_bind(people.clone()).push(")");
-        }
-        if let Some(channel) = self.filter.channel {
-            query.push(" and d.channel = ").push_bind(channel);
-        }
-        if let Some(category) = self.filter.category {
-            query.push(" and d.category_id = ").push_bind(category);
-        }
-        if let Some(template) = self.filter.template {
-            query.push(" and d.template_id = ").push_bind(template);
         }
         query.push(") is true order by d.id desc limit ").push_bind(self.paging.rows()).push(")");
     }
