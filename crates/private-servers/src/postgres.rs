@@ -25,6 +25,8 @@ const SETTINGS: &[&str] = &[
     // Memory is only taken as the data grows into it.
     "shared_buffers=1GB",
     "max_wal_size=4GB",
+    // Filling a new log file with zeros stops every commit meanwhile.
+    "wal_init_zero=off",
     // The waiting table turns over in seconds.
     "autovacuum_naptime=5s",
     // Statements and their details can hold tenants' text.

@@ -5,7 +5,10 @@
 
 use std::sync::Arc;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    task::JoinSet,
+};
 
 type Weighed<T> = (T, OwnedSemaphorePermit);
 
@@ -15,6 +18,8 @@ pub struct Room {
     pub queue_bytes: usize,
     /// A group closes once it has this much.
     pub group_bytes: usize,
+    /// A group of this many starts beside the one being written, so that no core sits idle.
+    pub overlap_at: Option<usize>,
 }
 
 pub struct Batcher<T> {
@@ -24,24 +29,39 @@ pub struct Batcher<T> {
 }
 
 impl<T: Send + 'static> Batcher<T> {
-    /// Calls `write` with one group at a time, until the batcher is dropped.
+    /// Calls `write` with each group, until the batcher is dropped.
     pub fn start<Writing: Future<Output = ()> + Send + 'static>(
         room: Room,
         write: impl Fn(Vec<T>) -> Writing + Send + 'static,
     ) -> Self {
         let (items, mut queue) = mpsc::unbounded_channel::<Weighed<T>>();
+        let overlap_at = room.overlap_at.unwrap_or(usize::MAX);
         tokio::spawn(async move {
+            // Each in a task of its own, so that a panic loses one group and not the writer.
+            let mut writing = JoinSet::new();
             while let Some((first, mut held)) = queue.recv().await {
                 let mut group = vec![first];
-                while held.num_permits() < room.group_bytes
-                    && let Ok((item, bytes)) = queue.try_recv()
-                {
+                loop {
+                    while writing.try_join_next().is_some() {}
+                    let may_overlap = writing.len() == 1 && room.overlap_at.is_some();
+                    let has_room = held.num_permits() < room.group_bytes;
+                    let (item, bytes) = match has_room.then(|| queue.try_recv()) {
+                        Some(Ok(next)) => next,
+                        _ if writing.is_empty() || (may_overlap && group.len() >= overlap_at) => {
+                            break;
+                        }
+                        _ => tokio::select! {
+                            _ = writing.join_next() => continue,
+                            Some(next) = queue.recv(), if may_overlap && has_room => next,
+                        },
+                    };
                     group.push(item);
                     held.merge(bytes);
                 }
-                // In a task of its own, so that a panic loses one group and not the writer.
-                let _ = tokio::spawn(write(group)).await;
+                let written = write(group);
+                writing.spawn(async move { (written.await, drop(held)) });
             }
+            writing.detach_all();
         });
         Self { items, free: Arc::new(Semaphore::new(room.queue_bytes)), room }
     }

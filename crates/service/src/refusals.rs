@@ -24,7 +24,7 @@ use crate::{
 /// For each environment and server, counting every recipient. Refusing a flood has to stay cheaper
 /// than accepting it.
 const MOST_TRACED_A_SECOND: usize = 2000;
-const ROOM: Room = Room { queue_bytes: 8 * MEGABYTE, group_bytes: MEGABYTE };
+const ROOM: Room = Room { queue_bytes: 8 * MEGABYTE, group_bytes: MEGABYTE, overlap_at: None };
 
 pub(crate) struct Tracer {
     writer: Batcher<(Refusal, TaskTrackerToken)>,

@@ -4,6 +4,7 @@ use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305,
     aead::{Aead, Payload},
 };
+use hmac::{Hmac, Mac};
 use sha2::{Digest, Sha256, Sha512};
 
 use crate::StartError;
@@ -12,6 +13,7 @@ const NONCE_BYTES: usize = 24;
 
 pub struct Vault {
     cipher: XChaCha20Poly1305,
+    nonces: Hmac<Sha256>,
 }
 
 impl Vault {
@@ -19,14 +21,22 @@ impl Vault {
         if secret.chars().count() < 32 {
             return Err(StartError::ShortSecret);
         }
-        let key = Sha256::new().chain_update("tidings vault").chain_update(secret).finalize();
-        Ok(Self { cipher: XChaCha20Poly1305::new(&key) })
+        let key = |purpose| Sha256::new().chain_update(purpose).chain_update(secret).finalize();
+        Ok(Self {
+            cipher: XChaCha20Poly1305::new(&key("tidings vault")),
+            nonces: Hmac::new_from_slice(&key("tidings nonces")).expect("any length"),
+        })
     }
 
     /// The result opens only for the same `owner`, so it cannot be moved to another row.
+    ///
+    /// The nonce is a keyed hash of the input. So a message that is made again has the same links,
+    /// which a provider's idempotency key requires.
     pub fn seal(&self, owner: &[u8], plain: &[u8]) -> Vec<u8> {
-        let nonce = random::<NONCE_BYTES>();
-        let sealed = self.cipher.encrypt(&nonce.into(), Payload { msg: plain, aad: owner });
+        let hash = self.nonces.clone().chain_update((owner.len() as u64).to_be_bytes());
+        let hash = hash.chain_update(owner).chain_update(plain).finalize().into_bytes();
+        let nonce: &[u8; NONCE_BYTES] = hash.first_chunk().expect("32 bytes");
+        let sealed = self.cipher.encrypt(nonce.into(), Payload { msg: plain, aad: owner });
         [&nonce[..], &sealed.expect("far below the cipher's size limit")].concat()
     }
 

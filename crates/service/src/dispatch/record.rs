@@ -26,7 +26,7 @@ use crate::{
     batcher::{Batcher, Room},
 };
 
-const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE };
+const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE, overlap_at: None };
 const OUTCOME_BYTES: usize = 1024;
 const FULL_GROUP: usize = 500;
 const GAP_AN_OUTCOME: Duration = Duration::from_millis(1);

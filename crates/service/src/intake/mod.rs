@@ -44,7 +44,9 @@ use crate::{
     refusals::Refused,
 };
 
-const ROOM: Room = Room { queue_bytes: 32 * MEGABYTE, group_bytes: MEGABYTE };
+const ROOM: Room = Room { queue_bytes: 32 * MEGABYTE, group_bytes: MEGABYTE, overlap_at: None };
+/// Bulk groups never overlap, because a batch's notifications must be stored in their order.
+const LIGHT_ROOM: Room = Room { overlap_at: Some(48), ..ROOM };
 /// Anything heavier is bulk: it is parsed off the async threads and stored by its own writer, so
 /// that a login code never queues behind it.
 const LIGHT_BYTES: usize = 32 * 1024;
@@ -97,12 +99,18 @@ pub(crate) struct Intake {
 
 impl Intake {
     pub fn start(db: &Db, lanes: &Lanes) -> Self {
-        let writer = || {
+        let writer = |room| {
             let (db, lanes) = (db.clone(), lanes.clone());
-            Batcher::start(ROOM, move |group| commit::write(db.clone(), lanes.clone(), group))
+            Batcher::start(room, move |group| commit::write(db.clone(), lanes.clone(), group))
         };
         let (parsing, admission) = (Semaphore::new(1), Admission::default());
-        Self { light: writer(), bulk: writer(), parsing, admission, file_turns: Default::default() }
+        Self {
+            light: writer(LIGHT_ROOM),
+            bulk: writer(ROOM),
+            parsing,
+            admission,
+            file_turns: Default::default(),
+        }
     }
 
     pub async fn save_person(&self, scope: Scope, person: Person) -> Result<()> {
