@@ -2,15 +2,29 @@
 //!
 //! To add one, write a module with a [`Kind`], and list it in [`KINDS`].
 
+mod apns;
 mod callback;
+mod email;
+mod fcm;
 mod files;
 mod guard;
 mod http;
+mod keys;
 mod network;
+mod payload;
+mod postmark;
+mod push;
+mod receipts;
+mod resend;
 mod sendgrid;
+mod ses;
 mod settings;
+mod sms;
 mod smtp;
+mod token;
 mod twilio;
+mod vonage;
+mod webpush;
 
 use std::time::Duration;
 
@@ -26,8 +40,24 @@ use futures::future::BoxFuture;
 pub use guard::{Guard, is_public};
 pub use network::Network;
 pub use settings::{Input, Setting, Settings};
+pub use webpush::check_subscription;
 
-pub static KINDS: &[Kind] = &[smtp::KIND, sendgrid::KIND, twilio::KIND];
+pub static KINDS: &[Kind] = &[
+    smtp::KIND,
+    ses::KIND,
+    sendgrid::KIND,
+    postmark::KIND,
+    resend::KIND,
+    twilio::KIND,
+    vonage::KIND,
+    fcm::KIND,
+    apns::KIND,
+    webpush::KIND,
+];
+
+/// What a delivery's id is called in a provider's tags, and in a push's data.
+const DELIVERY_TAG: &str = "tidings_delivery";
+const CLOCK_DRIFT: Duration = Duration::from_secs(15);
 
 pub struct Kind {
     pub name: &'static str,
@@ -75,6 +105,8 @@ impl Kind {
 }
 
 pub type Sending<'a> = BoxFuture<'a, Report>;
+pub type Hearing<'a> = BoxFuture<'a, Result<Heard, Refused>>;
+pub type Looking<'a> = BoxFuture<'a, Result<Vec<Receipt>, String>>;
 
 pub trait Provider: Send + Sync {
     /// How many calls one process may have under way.
@@ -84,13 +116,13 @@ pub trait Provider: Send + Sync {
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a>;
 
     /// Verifies a callback's signature, age and account, and only then reads it.
-    fn hear<'a>(&'a self, _callback: Callback<'a>) -> BoxFuture<'a, Result<Heard, Refused>> {
+    fn hear<'a>(&'a self, _callback: Callback<'a>) -> Hearing<'a> {
         Box::pin(async { Err(Refused::NotSetUp) })
     }
 
     /// Asks what became of one attempt. No receipts means that it was not found, which proves
     /// nothing. The error says why the provider could not be asked.
-    fn look_up<'a>(&'a self, _sought: Sought<'a>) -> BoxFuture<'a, Result<Vec<Receipt>, String>> {
+    fn look_up<'a>(&'a self, _sought: Sought<'a>) -> Looking<'a> {
         Box::pin(async { Ok(Vec::new()) })
     }
 }
@@ -104,6 +136,18 @@ pub struct Sought<'a> {
     pub provider_ref: Option<&'a str>,
     /// [`text_digest`] of an SMS, for a provider whose records hold no id of ours.
     pub text_digest: Option<i64>,
+}
+
+impl Sought<'_> {
+    /// The provider's record of this attempt is no older, even if its clock is behind ours.
+    fn earliest(&self) -> Time {
+        self.authorized_at - CLOCK_DRIFT
+    }
+
+    /// Nor is it newer, given that a call lasts at most `timeout`.
+    fn latest(&self, timeout: Duration) -> Time {
+        self.authorized_at + timeout + CLOCK_DRIFT
+    }
 }
 
 /// Tells one delivery's text from another's without keeping it.
@@ -132,6 +176,11 @@ pub struct Outgoing<'a> {
 }
 
 impl Outgoing<'_> {
+    /// Until it expires, within what a provider allows.
+    fn seconds_left(&self, least: u64, most: u64) -> u64 {
+        self.expires_at.since(Time::now()).as_secs().clamp(least, most)
+    }
+
     /// RFC 8058's one-click unsubscribe.
     fn email_headers(&self) -> impl Iterator<Item = (&'static str, String)> {
         self.unsubscribe_url.into_iter().flat_map(|url| {
@@ -176,6 +225,11 @@ impl Report {
             dead_copies: Vec::new(),
             price: None,
         }
+    }
+
+    /// With another outcome, where the provider's own code says more than its status.
+    fn reclassed(self, outcome: Option<Outcome>) -> Self {
+        Self { outcome: outcome.unwrap_or(self.outcome), ..self }
     }
 
     fn wrong_channel() -> Self {

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use reqwest::{
-    Client, Url,
+    Client, ClientBuilder, Url,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect,
 };
@@ -20,16 +20,9 @@ pub struct Network {
 impl Network {
     /// `timeout` covers a whole call, from connecting to the last byte of the reply.
     pub fn new(guard: Guard, timeout: Duration) -> Result<Self, reqwest::Error> {
-        let http = Client::builder()
-            .user_agent(concat!("Tidings/", env!("CARGO_PKG_VERSION")))
-            // A proxy or a redirect would lead past the guard, and a repeat could double a message.
-            .no_proxy()
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .dns_resolver(Arc::new(GuardedResolver(guard.clone())))
-            // Shorter than the whole, so that a failure to connect is known to be one.
-            .connect_timeout(timeout / 2)
-            .timeout(timeout)
+        let http = guarded_client(&guard, timeout)
+            // Over HTTP/2, one broken connection would lose the replies of every call on it.
+            .http1_only()
             // A server that closes an idle connection just as we use it looks like a lost reply,
             // so ours go first. Few servers wait less than five seconds.
             .pool_idle_timeout(Duration::from_secs(4))
@@ -47,6 +40,19 @@ impl Network {
             _ => Ok(()),
         }
     }
+}
+
+pub(crate) fn guarded_client(guard: &Guard, timeout: Duration) -> ClientBuilder {
+    Client::builder()
+        .user_agent(concat!("Tidings/", env!("CARGO_PKG_VERSION")))
+        // A proxy or a redirect would lead past the guard, and a repeat could double a message.
+        .no_proxy()
+        .redirect(redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .dns_resolver(Arc::new(GuardedResolver(guard.clone())))
+        // Shorter than the whole, so that a failure to connect is known to be one.
+        .connect_timeout(timeout / 2)
+        .timeout(timeout)
 }
 
 struct GuardedResolver(Guard);

@@ -26,6 +26,8 @@ pub enum Input {
     Text,
     /// Never shown again.
     Secret,
+    /// A secret of several lines, such as a PEM key.
+    LongSecret,
     /// An email address, with or without a name.
     Sender,
     Host,
@@ -36,6 +38,12 @@ pub enum Input {
     },
     /// The first is the default.
     Choice(&'static [&'static str]),
+}
+
+impl Input {
+    pub fn is_secret(self) -> bool {
+        matches!(self, Self::Secret | Self::LongSecret)
+    }
 }
 
 impl Setting {
@@ -58,6 +66,12 @@ impl Setting {
             return fits.then_some(None).ok_or(format!("Use a number from {least} to {most}."));
         }
         let text = value.as_str().ok_or("Give this as a string.")?;
+        if self.input == Input::LongSecret {
+            let is_stray = |c: char| c.is_control() && !c.is_ascii_whitespace();
+            let fits = text.len() <= LONGEST_VALUE && !text.contains(is_stray);
+            let advice = format!("Paste the file's text, of up to {LONGEST_VALUE} characters.");
+            return fits.then_some(None).ok_or(advice);
+        }
         if text.len() > LONGEST_VALUE || text.contains(char::is_control) {
             return Err(format!("Use one line of up to {LONGEST_VALUE} characters."));
         }
@@ -94,7 +108,7 @@ impl Settings {
     pub fn merge(&mut self, kind: &Kind, changes: Self) -> Result<(), Invalid> {
         let before = self.clone();
         for (name, value) in &changes.0 {
-            match value.as_str().map(str::trim) {
+            match value.as_str().map(|text| text.trim_start_matches('\u{feff}').trim()) {
                 Some("") => self.0.remove(name),
                 Some(text) => self.0.insert(name.clone(), text.into()),
                 None if value.is_null() => self.0.remove(name),
@@ -109,7 +123,7 @@ impl Settings {
         let moved =
             inputs(&[Input::Host, Input::Url]).any(|name| before.0.get(name) != self.0.get(name));
         let kept = |name: &&str| self.0.contains_key(*name) && !changes.0.contains_key(*name);
-        match inputs(&[Input::Secret]).find(kept) {
+        match inputs(&[Input::Secret, Input::LongSecret]).find(kept) {
             Some(name) if moved => Err(Invalid::new(name, "Enter this again for the new host.")),
             _ => Ok(()),
         }
@@ -140,7 +154,7 @@ impl Settings {
 
     pub fn without_secrets(mut self, kind: &Kind) -> Self {
         let shown =
-            |name: &str| kind.settings.iter().any(|s| s.name == name && s.input != Input::Secret);
+            |name: &str| kind.settings.iter().any(|s| s.name == name && !s.input.is_secret());
         self.0.retain(|name, _| shown(name));
         self
     }

@@ -1,19 +1,30 @@
 //! SendGrid's v3 Mail Send API.
 
-use std::{collections::BTreeMap, convert::Infallible, time::Duration};
+mod events;
 
-use bytes::Bytes;
-use domain::{Channel, DeliveryId, Invalid, Message, Time, address, outcome::Outcome};
+use std::collections::BTreeMap;
+
+use aws_lc_rs::signature::ParsedPublicKey;
+use domain::{
+    Channel, DeliveryId, Invalid, Message, Time,
+    content::EmailContent,
+    outcome::Outcome,
+    receipt::{Fact, Receipt},
+};
 use lettre::message::Mailbox;
 use reqwest::{
-    Body, Client, RequestBuilder, Url,
-    header::{CONTENT_TYPE, HeaderValue},
+    Client, Url,
+    header::{AUTHORIZATION, HeaderValue},
 };
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::{
-    File, Input, Kind, Network, Outgoing, Provider, Report, Sending, Setting, Settings, http,
+    Callback, DELIVERY_TAG, Hearing, Input, Kind, Looking, Network, Outgoing, Provider, Refused,
+    Report, Sending, Setting, Settings, Sought, Traits,
+    email::{self, Party},
+    http,
+    payload::{Contents, Payload},
+    receipts,
 };
 
 pub const KIND: Kind = Kind {
@@ -29,47 +40,59 @@ pub const KIND: Kind = Kind {
         http::BASE_URL,
     ],
     platform: None,
-    steps: &[],
-    traits: crate::Traits::NONE,
+    steps: &[
+        "In SendGrid, under Settings, Mail Settings, Event Webhooks, add a webhook that posts to \
+         the callback address, and choose all its delivery and engagement events.",
+        "Turn on its signature, and copy the verification key into this account's settings.",
+        "To look up a message whose reply was lost, SendGrid needs its Email Activity add-on, and \
+         the API key needs that permission.",
+    ],
+    traits: Traits { has_callbacks: true, has_lookup: true, ..Traits::NONE },
     build,
 };
 
 struct SendGrid {
     client: Client,
     url: Url,
-    api_key: String,
+    activity_url: Url,
+    authorization: HeaderValue,
     from: Mailbox,
+    webhook_key: Option<ParsedPublicKey>,
 }
 
 fn build(settings: &Settings, network: &Network) -> Result<Box<dyn Provider>, Invalid> {
-    let path = ["v3", "mail", "send"];
+    let endpoint = |path| http::endpoint(settings, network, "https://api.sendgrid.com", path);
     Ok(Box::new(SendGrid {
         client: network.http.clone(),
-        url: http::endpoint(settings, network, "https://api.sendgrid.com", &path)?,
-        api_key: settings.parse("api_key")?,
+        url: endpoint(&["v3", "mail", "send"])?,
+        activity_url: endpoint(&["v3", "messages"])?,
+        authorization: http::credential(settings, "api_key", "Bearer ")?,
         from: settings.parse("from")?,
+        webhook_key: settings.text("webhook_public_key").map(events::key).transpose()?,
     }))
 }
 
 #[derive(Serialize)]
 struct Mail<'a> {
     personalizations: [Personalization<'a>; 1],
-    from: Address<'a>,
+    from: Party<'a>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    reply_to: Option<Address<'a>>,
+    reply_to: Option<Party<'a>>,
     subject: String,
     content: Vec<Part<'a>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     headers: BTreeMap<&'static str, String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<Attachment<'a>>,
 }
 
 #[derive(Serialize)]
 struct Personalization<'a> {
-    to: [Address<'a>; 1],
+    to: [Party<'a>; 1],
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    cc: Vec<Address<'a>>,
+    cc: Vec<Party<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    bcc: Vec<Address<'a>>,
+    bcc: Vec<Party<'a>>,
     custom_args: CustomArgs,
 }
 
@@ -80,16 +103,10 @@ struct CustomArgs {
 }
 
 #[derive(Serialize)]
-struct Address<'a> {
-    email: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    name: Option<&'a str>,
-}
-
-impl<'a> From<&'a address::Mailbox> for Address<'a> {
-    fn from(mailbox: &'a address::Mailbox) -> Self {
-        Self { email: mailbox.email.as_str(), name: mailbox.name.as_deref() }
-    }
+struct Attachment<'a> {
+    filename: &'a str,
+    r#type: &'a str,
+    content: Contents,
 }
 
 #[derive(Serialize)]
@@ -98,7 +115,7 @@ struct Part<'a> {
     value: &'a str,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Errors {
     errors: Vec<Complaint>,
 }
@@ -106,6 +123,20 @@ struct Errors {
 #[derive(Deserialize)]
 struct Complaint {
     message: String,
+    field: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Activity {
+    messages: Vec<Record>,
+}
+
+#[derive(Deserialize)]
+struct Record {
+    msg_id: String,
+    to_email: String,
+    status: String,
+    last_event_time: String,
 }
 
 impl Provider for SendGrid {
@@ -118,71 +149,90 @@ impl Provider for SendGrid {
             let Message::Email(email) = outgoing.message else {
                 return Report::wrong_channel();
             };
-            // SendGrid wants plain text first, and refuses an empty part.
+            // SendGrid wants plain text first.
             let parts = [("text/plain", &email.text), ("text/html", &email.html)];
-            let content = parts.into_iter().filter_map(|(r#type, value)| {
-                Some(Part { r#type, value: value.as_deref().filter(|value| !value.is_empty())? })
+            let content = parts
+                .into_iter()
+                .filter_map(|(r#type, value)| Some(Part { r#type, value: email::filled(value)? }));
+            let attachments = outgoing.files.iter().map(|file| Attachment {
+                filename: &file.name,
+                r#type: &file.content_type,
+                content: Contents,
             });
             let others = email.addresses().unwrap_or_default();
-            let own = Address { email: self.from.email.as_ref(), name: self.from.name.as_deref() };
             let mail = Mail {
                 personalizations: [Personalization {
-                    to: [Address { email: outgoing.address, name: outgoing.name }],
-                    cc: others.cc.iter().map(Address::from).collect(),
-                    bcc: others.bcc.iter().map(Address::from).collect(),
+                    to: [Party::recipient(&outgoing)],
+                    cc: others.cc.iter().map(Party::from).collect(),
+                    bcc: others.bcc.iter().map(Party::from).collect(),
                     custom_args: CustomArgs { tidings_delivery: outgoing.delivery },
                 }],
-                from: others.from.as_ref().map_or(own, Address::from),
-                reply_to: others.reply_to.as_ref().map(Address::from),
+                from: Party::sender(&others, &self.from),
+                reply_to: others.reply_to.as_ref().map(Party::from),
                 subject: email.subject_line(),
                 content: content.collect(),
                 headers: outgoing.email_headers().collect(),
+                attachments: attachments.collect(),
             };
-            let request = self.client.post(self.url.clone()).bearer_auth(&self.api_key);
-            http::call(with_files(request, &mail, outgoing.files))
+            let request = self.client.post(self.url.clone());
+            let request = request.header(AUTHORIZATION, self.authorization.clone());
+            http::call(Payload::new(&mail, email, outgoing.files).onto(request))
                 .await
-                .map_or_else(|report| report, read_reply)
+                .map_or_else(|report| report, |reply| read_reply(&reply, email))
+        })
+    }
+
+    fn hear<'a>(&'a self, callback: Callback<'a>) -> Hearing<'a> {
+        Box::pin(async move {
+            events::hear(self.webhook_key.as_ref().ok_or(Refused::NotSetUp)?, callback)
+        })
+    }
+
+    fn look_up<'a>(&'a self, sought: Sought<'a>) -> Looking<'a> {
+        Box::pin(async move {
+            let mut url = self.activity_url.clone();
+            let query = format!("(unique_args['{DELIVERY_TAG}']=\"{}\")", sought.delivery);
+            url.query_pairs_mut().append_pair("query", &query).append_pair("limit", "100");
+            let request = self.client.get(url).header(AUTHORIZATION, self.authorization.clone());
+            let activity: Activity = http::records(request).await?.unwrap_or_default();
+            let found = activity.messages.into_iter().filter_map(|record| record.receipt(&sought));
+            Ok(receipts::storable(found))
         })
     }
 }
 
-/// The files go as pieces of their own, so that a thousand calls share one copy of each.
-fn with_files(request: RequestBuilder, mail: &Mail<'_>, files: &[File]) -> RequestBuilder {
-    let request = request.header(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if files.is_empty() {
-        // Sized at once, because growing it is a good part of what a call costs.
-        let parts: usize = mail.content.iter().map(|part| part.value.len()).sum();
-        let mut body = Vec::with_capacity(1024 + parts + parts / 8);
-        serde_json::to_writer(&mut body, mail).expect("plain data");
-        return request.body(body);
+impl Record {
+    /// None for a copy's record, and for an earlier attempt's.
+    fn receipt(self, sought: &Sought<'_>) -> Option<Receipt> {
+        let at = self.last_event_time.parse().ok().filter(|at| *at >= sought.earliest())?;
+        let fact = match self.status.as_str() {
+            "delivered" => Fact::Delivered,
+            "not_delivered" => Fact::Undelivered,
+            _ => Fact::Taken,
+        };
+        self.to_email.eq_ignore_ascii_case(sought.address).then(|| Receipt {
+            delivery: Some(sought.delivery),
+            provider_ref: Some(events::id_of_send(&self.msg_id).to_owned()),
+            address: Some(sought.address.to_owned()),
+            at: Some(at),
+            ..Receipt::new(fact, format!("{}:{}", self.msg_id, self.status))
+        })
     }
-    let unclosed = |mut object: String| {
-        object.pop();
-        object
-    };
-    let mut pieces = vec![Bytes::from(unclosed(json!(mail).to_string()) + r#","attachments":["#)];
-    for (index, file) in files.iter().enumerate() {
-        let about = unclosed(json!({"filename": file.name, "type": file.content_type}).to_string());
-        let end = if index + 1 < files.len() { r#""},"# } else { r#""}]}"# };
-        pieces.extend([(about + r#","content":""#).into(), file.base64.clone(), end.into()]);
-    }
-    let length: usize = pieces.iter().map(Bytes::len).sum();
-    let body =
-        Body::wrap_stream(futures::stream::iter(pieces.into_iter().map(Ok::<_, Infallible>)));
-    request.header("content-length", length).body(body)
 }
 
-fn read_reply(reply: http::Reply) -> Report {
+fn read_reply(reply: &http::Reply, email: &EmailContent) -> Report {
     if reply.status.is_success() {
         return Report::accepted(reply.header("x-message-id"));
     }
-    let errors = serde_json::from_slice::<Errors>(&reply.body).ok();
-    let first = errors.as_ref().and_then(|errors| errors.errors.first());
+    let errors: Errors = reply.json();
+    let first = errors.errors.first();
     let mut report = reply.failure(first.map(|error| error.message.as_str()));
     if report.outcome == Outcome::Throttled
-        && let Some(reset) = reply.header("x-ratelimit-reset").and_then(|text| text.parse().ok())
+        && let Some(reset) = reply.header("x-ratelimit-reset").and_then(receipts::epoch_seconds)
     {
-        report.retry_after = Some((Time::EPOCH + Duration::from_secs(reset)).since(Time::now()));
+        report.retry_after = Some(reset.since(Time::now()));
     }
-    report
+    let field = first.and_then(|error| error.field.as_deref());
+    let is_about_sender = field.is_some_and(|field| field.split('.').next() == Some("from"));
+    report.reclassed(is_about_sender.then(|| email::sender_refused(email)))
 }

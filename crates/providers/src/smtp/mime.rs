@@ -11,6 +11,7 @@ use lettre::{
     },
 };
 
+use super::dkim::Signer;
 use crate::{File, Outgoing};
 
 const LINE: usize = 76;
@@ -19,6 +20,8 @@ const LINES_A_PIECE: usize = 1024;
 pub struct Letter<'a> {
     pub to: Address,
     pub copies: Vec<Address>,
+    /// Whether the message chose its `From`, so that a refusal of it is not the account's.
+    pub has_own_sender: bool,
     /// All but the files' contents, which go between these.
     around: Vec<Vec<u8>>,
     files: &'a [File],
@@ -56,6 +59,7 @@ pub fn compose<'a>(
     sender: &Mailbox,
     to: Mailbox,
     email: &EmailContent,
+    signer: Option<&Signer>,
 ) -> Result<Letter<'a>, Box<dyn Error + Send + Sync>> {
     let others = email.addresses()?;
     let mut headers = Message::builder()
@@ -107,10 +111,16 @@ pub fn compose<'a>(
     };
     let around = String::from_utf8(message?.formatted())?.split(&marker).map(Vec::from).collect();
     let copies = others.cc.iter().chain(&others.bcc).map(|copy| copy.email.as_str().parse());
-    Ok(Letter {
+    let mut letter = Letter {
+        has_own_sender: others.from.is_some(),
         to: to.email,
         copies: copies.collect::<Result<_, _>>()?,
         around,
         files: outgoing.files,
-    })
+    };
+    if let Some(signer) = signer {
+        let signature = signer.header(letter.pieces())?;
+        letter.around[0].splice(..0, signature.into_bytes());
+    }
+    Ok(letter)
 }

@@ -3,15 +3,24 @@
 //! lettre's own pool does not say at which step a send failed, and only the last step can leave
 //! the server holding the message. So this adapter pools connections and speaks each step itself.
 
+mod dkim;
 mod mime;
 mod replies;
+mod reports;
 mod session;
 
 use domain::{Channel, Invalid, Message, outcome::Outcome};
-use lettre::message::Mailbox;
+use lettre::{message::Mailbox, transport::smtp::client::Certificate};
+use rustls_pki_types::{CertificateDer, pem::PemObject};
 
-use self::session::{Pool, Security};
-use crate::{Input, Kind, Network, Outgoing, Provider, Report, Sending, Setting, Settings};
+use self::{
+    dkim::Signer,
+    session::{Pool, Security, Server},
+};
+use crate::{
+    Callback, Hearing, Input, Kind, Network, Outgoing, Provider, Refused, Report, Sending, Setting,
+    Settings, Traits,
+};
 
 pub const KIND: Kind = Kind {
     name: "smtp",
@@ -27,10 +36,24 @@ pub const KIND: Kind = Kind {
         Setting::required("from", "From", Input::Sender).help("Such as Shop <hello@example.com>."),
         Setting::optional("connections", "Connections", Input::Number { least: 1, most: 256 })
             .help("The most that each worker opens. By default 8."),
+        Setting::optional("ca_certificate", "CA certificate", Input::LongSecret)
+            .help("In PEM, for a server whose certificate no public authority has signed."),
+        Setting::optional("dkim_private_key", "DKIM private key", Input::LongSecret)
+            .help("RSA or Ed25519, in PEM. Leave it empty if the server signs your mail."),
+        Setting::optional("dkim_selector", "DKIM selector", Input::Text),
+        Setting::optional("dkim_domain", "DKIM domain", Input::Text)
+            .help("By default the domain of From."),
+        Setting::optional("webhook_password", "Password for bounce reports", Input::Secret),
     ],
     platform: None,
-    steps: &[],
-    traits: crate::Traits::NONE,
+    steps: &[
+        "Bounces and complaints come back as mail to the From address. Choose a password for \
+         bounce reports, and have your mail server post each one whole to the callback address: \
+         curl --fail --user tidings:PASSWORD --data-binary @- ADDRESS",
+        "To sign with DKIM, publish the key's public half as a TXT record at \
+         SELECTOR._domainkey.DOMAIN.",
+    ],
+    traits: Traits { has_callbacks: true, has_fixed_concurrency: true, ..Traits::NONE },
     build,
 };
 
@@ -40,6 +63,8 @@ struct Smtp {
     pool: Pool,
     from: Mailbox,
     connections: u32,
+    signer: Option<Signer>,
+    webhook_password: Option<String>,
 }
 
 fn build(settings: &Settings, network: &Network) -> Result<Box<dyn Provider>, Invalid> {
@@ -54,12 +79,29 @@ fn build(settings: &Settings, network: &Network) -> Result<Box<dyn Provider>, In
         (Some(_), None) => return Err(Invalid::new("password", "A username needs a password.")),
         (None, Some(_)) => return Err(Invalid::new("username", "A password needs a username.")),
     };
-    let port = settings.number("port").unwrap_or(usual_port);
+    let server = Server {
+        host: settings.parse("host")?,
+        port: settings.number("port").unwrap_or(usual_port),
+        authority: settings.text("ca_certificate").map(authority).transpose()?,
+        security,
+        credentials,
+    };
+    let from: Mailbox = settings.parse("from")?;
     Ok(Box::new(Smtp {
-        pool: Pool::new(settings.parse("host")?, port, security, credentials, network.clone()),
-        from: settings.parse("from")?,
+        pool: Pool::new(server, network.clone()),
         connections: settings.number("connections").unwrap_or(DEFAULT_CONNECTIONS),
+        signer: Signer::of(settings, from.email.domain())?,
+        webhook_password: settings.text("webhook_password").map(str::to_owned),
+        from,
     }))
+}
+
+fn authority(pem: &str) -> Result<Certificate, Invalid> {
+    let first = CertificateDer::from_pem_slice(pem.as_bytes()).ok();
+    first
+        .filter(|der| webpki::anchor_from_trusted_cert(der).is_ok())
+        .and_then(|_| Certificate::from_pem(pem.as_bytes()).ok())
+        .ok_or_else(|| Invalid::new("ca_certificate", "Paste a certificate in PEM."))
 }
 
 impl Provider for Smtp {
@@ -76,10 +118,17 @@ impl Provider for Smtp {
                 Ok(address) => Mailbox::new(outgoing.name.map(str::to_owned), address),
                 Err(error) => return Report::new(Outcome::BadAddress, &format!("{error}")),
             };
-            match mime::compose(&outgoing, &self.from, to, email) {
+            match mime::compose(&outgoing, &self.from, to, email, self.signer.as_ref()) {
                 Ok(letter) => self.pool.send(&self.from.email, &letter).await,
                 Err(error) => Report::new(Outcome::Rejected, &error.to_string()),
             }
+        })
+    }
+
+    fn hear<'a>(&'a self, callback: Callback<'a>) -> Hearing<'a> {
+        Box::pin(async move {
+            callback.check_password(self.webhook_password.as_ref().ok_or(Refused::NotSetUp)?)?;
+            reports::read(callback.body)
         })
     }
 }

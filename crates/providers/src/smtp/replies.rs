@@ -13,22 +13,34 @@ pub enum Step {
     Message,
 }
 
-/// `text` follows the code, and may begin with an enhanced one such as `5.1.1`.
-pub fn classify(step: Step, code: u16, text: &str) -> Outcome {
+/// Whether an enhanced status code says that the address will never work.
+pub fn is_dead_mailbox(enhanced: &str) -> bool {
+    matches!(enhanced, "5.1.1" | "5.1.2" | "5.1.3" | "5.1.6" | "5.1.10" | "5.2.1")
+}
+
+/// `text` follows the code, and may begin with an enhanced one such as `5.1.1`. `bad_sender` is
+/// what a refusal of the sender means for this message.
+pub fn classify(step: Step, code: u16, text: &str, bad_sender: Outcome) -> Outcome {
     let enhanced = text.split_whitespace().next().unwrap_or_default();
     if code < 500 {
         let text = text.to_ascii_lowercase();
         let mut words = text.split(|letter: char| !letter.is_ascii_alphabetic());
-        let about_rate = words.any(|word| word == "rate" || word.starts_with("throttl"));
-        return if about_rate { Outcome::Throttled } else { Outcome::Retry };
+        return match step {
+            _ if words.any(|word| word == "rate" || word.starts_with("throttl")) => {
+                Outcome::Throttled
+            }
+            Step::Connect => Outcome::Unreachable,
+            _ => Outcome::Retry,
+        };
     }
     match (step, code, enhanced) {
-        (Step::Connect, ..) | (_, 530 | 535, _) | (_, _, "5.1.7" | "5.1.8" | "5.7.8") => {
+        (Step::Connect, ..) | (Step::Mail, 530 | 535, _) | (Step::Mail, _, "5.7.8") => {
             Outcome::AccountProblem
         }
-        // Every message of the account has the same sender.
-        (Step::Mail, ..) => Outcome::AccountProblem,
-        (_, _, "5.1.1" | "5.1.2" | "5.1.3" | "5.1.6" | "5.1.10" | "5.2.1") => Outcome::BadAddress,
+        // Some servers hold back a demand for authentication until there is a recipient.
+        (Step::Recipient, 530 | 535, _) => Outcome::AccountProblem,
+        (Step::Mail, ..) | (_, _, "5.1.7" | "5.1.8") => bad_sender,
+        _ if is_dead_mailbox(enhanced) => Outcome::BadAddress,
         (Step::Recipient, 552, "5.5.3") => Outcome::Retry,
         _ => Outcome::Rejected,
     }
@@ -49,8 +61,13 @@ mod tests {
             (Step::Mail, 454, "Throttling failure: maximum rate exceeded", Outcome::Throttled),
             (Step::Mail, 550, "5.1.1 sender unknown", Outcome::AccountProblem),
             (Step::Connect, 535, "5.7.8 bad credentials", Outcome::AccountProblem),
+            (Step::Connect, 421, "4.3.2 shutting down", Outcome::Unreachable),
         ] {
-            assert_eq!(classify(step, code, text), expected, "{code} {text}");
+            assert_eq!(
+                classify(step, code, text, Outcome::AccountProblem),
+                expected,
+                "{code} {text}"
+            );
         }
     }
 }

@@ -12,7 +12,7 @@ use lettre::{
     transport::smtp::{
         Error,
         authentication::{Credentials, DEFAULT_MECHANISMS},
-        client::{AsyncSmtpConnection, TlsParameters},
+        client::{AsyncSmtpConnection, Certificate, TlsParameters},
         commands::{Data, Mail, Rcpt},
         extension::{ClientId, Extension, MailBodyParameter, MailParameter},
         response::Response,
@@ -43,37 +43,37 @@ pub enum Security {
 
 type Idle = Mutex<Vec<(AsyncSmtpConnection, Instant)>>;
 
+pub struct Server {
+    pub host: String,
+    pub port: u16,
+    pub security: Security,
+    pub credentials: Option<Credentials>,
+    /// Trusted besides the system's own.
+    pub authority: Option<Certificate>,
+}
+
 /// Holds no more connections than it has had callers at once.
 pub struct Pool {
-    host: String,
-    port: u16,
-    security: Security,
-    credentials: Option<Credentials>,
+    server: Server,
     network: Network,
     tls: OnceCell<TlsParameters>,
     idle: OnceCell<Arc<Idle>>,
 }
 
 impl Pool {
-    pub fn new(
-        host: String,
-        port: u16,
-        security: Security,
-        credentials: Option<Credentials>,
-        network: Network,
-    ) -> Self {
-        let (tls, idle) = (OnceCell::new(), OnceCell::new());
-        Self { host, port, security, credentials, network, tls, idle }
+    pub fn new(server: Server, network: Network) -> Self {
+        Self { server, network, tls: OnceCell::new(), idle: OnceCell::new() }
     }
 
     pub async fn send(&self, from: &Address, letter: &Letter<'_>) -> Report {
         let started = Instant::now();
         // The final reply is the one that must not be missed, so half the time is kept for it.
-        let ready = timeout(self.network.timeout / 2, self.open_envelope(from, letter)).await;
-        let (mut connection, refused) = match ready {
+        let mut if_silent = Outcome::Retry;
+        let opening = self.open_envelope(from, letter, &mut if_silent);
+        let (mut connection, refused) = match timeout(self.network.timeout / 2, opening).await {
             Ok(Ok(opened)) => opened,
             Ok(Err(report)) => return report,
-            Err(_) => return Report::new(Outcome::Retry, "The server did not answer in time."),
+            Err(_) => return Report::new(if_silent, "The server did not answer in time."),
         };
         match timeout_at(started + self.network.timeout, connection.message_iter(letter.pieces()))
             .await
@@ -97,17 +97,19 @@ impl Pool {
                 }
             }
             Ok(Ok(reply)) => unexpected(Outcome::Unknown, &reply),
-            Ok(Err(error)) => failure(Step::Message, &error),
+            Ok(Err(error)) => failure(Step::Message, &error, bad_sender(letter.has_own_sender)),
             Err(_) => Report::new(Outcome::Unknown, "The server took the message and fell silent."),
         }
     }
 
     /// Everything up to the go-ahead for the content. A connection that fails is dropped. A copy
     /// that is refused is returned with the reason, and does not stop the others.
+    /// `if_silent` is kept at what a timeout would mean just then.
     async fn open_envelope(
         &self,
         from: &Address,
         letter: &Letter<'_>,
+        if_silent: &mut Outcome,
     ) -> Result<(AsyncSmtpConnection, Vec<(String, Report)>), Report> {
         let ascii = |address: &Address| AsRef::<str>::as_ref(address).is_ascii();
         let mut options = Vec::new();
@@ -118,6 +120,9 @@ impl Pool {
         if !letter.is_ascii() {
             options.push(MailParameter::Body(MailBodyParameter::EightBitMime));
         }
+        // A refusal of MAIL can be of its options, which are this message's alone.
+        let bad_sender = bad_sender(letter.has_own_sender || !options.is_empty());
+        let failure = |step, error: &Error| failure(step, error, bad_sender);
         let mail = Mail::new(Some(from.clone()), options);
 
         let mut reused = self.idle().await.lock().pop().map(|(connection, _)| connection);
@@ -125,7 +130,12 @@ impl Pool {
             let is_fresh = reused.is_none();
             let mut connection = match reused.take() {
                 Some(connection) => connection,
-                None => self.connect().await?,
+                None => {
+                    *if_silent = Outcome::Unreachable;
+                    let connection = self.connect().await?;
+                    *if_silent = Outcome::Retry;
+                    connection
+                }
             };
             if needs_utf8 && !connection.server_info().supports_feature(Extension::SmtpUtfEight) {
                 let detail = "The server cannot carry an address with letters outside ASCII.";
@@ -159,16 +169,19 @@ impl Pool {
     }
 
     async fn connect(&self) -> Result<AsyncSmtpConnection, Report> {
-        let addresses =
-            self.network.guard.resolve(&self.host, self.port).await.map_err(|refusal| {
-                let for_good = matches!(refusal, Refusal::NotPublic(_));
-                let outcome = if for_good { Outcome::AccountProblem } else { Outcome::Retry };
-                Report::new(outcome, &refusal.to_string())
-            })?;
+        let Server { host, port, security, credentials, authority } = &self.server;
+        let addresses = self.network.guard.resolve(host, *port).await.map_err(|refusal| {
+            let for_good = matches!(refusal, Refusal::NotPublic(_));
+            let outcome = if for_good { Outcome::AccountProblem } else { Outcome::Unreachable };
+            Report::new(outcome, &refusal.to_string())
+        })?;
         let connecting = async {
-            let tls =
-                || self.tls.get_or_try_init(|| async { TlsParameters::new(self.host.clone()) });
-            let implicit = match self.security {
+            let parameters = || async {
+                let builder = TlsParameters::builder(host.clone());
+                authority.iter().cloned().fold(builder, |b, ca| b.add_root_certificate(ca)).build()
+            };
+            let tls = || self.tls.get_or_try_init(parameters);
+            let implicit = match security {
                 Security::Implicit => Some(tls().await?.clone()),
                 Security::StartTls | Security::None => None,
             };
@@ -180,15 +193,15 @@ impl Pool {
                 None,
             )
             .await?;
-            if self.security == Security::StartTls {
+            if *security == Security::StartTls {
                 connection.starttls(tls().await?.clone(), &OUR_NAME).await?;
             }
-            if let Some(credentials) = &self.credentials {
+            if let Some(credentials) = credentials {
                 connection.auth(DEFAULT_MECHANISMS, credentials).await?;
             }
             Ok(connection)
         };
-        connecting.await.map_err(|error| failure(Step::Connect, &error))
+        connecting.await.map_err(|error| failure(Step::Connect, &error, Outcome::AccountProblem))
     }
 
     async fn idle(&self) -> &Idle {
@@ -213,18 +226,23 @@ async fn close_unused(idle: Weak<Idle>) {
     }
 }
 
-fn failure(step: Step, error: &Error) -> Report {
+fn bad_sender(is_the_messages_own: bool) -> Outcome {
+    if is_the_messages_own { Outcome::Rejected } else { Outcome::AccountProblem }
+}
+
+fn failure(step: Step, error: &Error, bad_sender: Outcome) -> Report {
     let Some(code) = error.status() else {
         let outcome = match step {
             Step::Message => Outcome::Unknown,
             // The server lacks the encryption or the authentication that the account asks for.
             Step::Connect if error.is_client() || error.is_tls() => Outcome::AccountProblem,
+            Step::Connect => Outcome::Unreachable,
             _ => Outcome::Retry,
         };
         return Report::new(outcome, &with_causes(error));
     };
     let text = error.source().map(ToString::to_string).unwrap_or_default();
-    Report::new(classify(step, code.into(), &text), &format!("{code} {text}"))
+    Report::new(classify(step, code.into(), &text, bad_sender), &format!("{code} {text}"))
 }
 
 fn unexpected(outcome: Outcome, reply: &Response) -> Report {
