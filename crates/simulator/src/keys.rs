@@ -11,7 +11,7 @@ use aws_lc_rs::{
     },
 };
 use base64::prelude::*;
-use rcgen::{CertificateParams, KeyPair, PKCS_RSA_SHA256};
+use rcgen::{CertificateParams, KeyPair, PKCS_ECDSA_P256_SHA256, PKCS_RSA_SHA256};
 use serde_json::Value;
 use tokio_rustls::{
     TlsAcceptor,
@@ -42,7 +42,7 @@ impl Default for Identity {
 impl Identity {
     fn keys(&self) -> &(EcdsaKeyPair, String) {
         self.p256.get_or_init(|| {
-            let made = KeyPair::generate().expect("a key");
+            let made = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).expect("a key");
             let key =
                 EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_ASN1_SIGNING, made.serialized_der());
             (key.expect("a P-256 key"), made.serialize_pem())

@@ -250,6 +250,11 @@ impl Simulator {
         sns::confirmation(&self.state.identity, callback_url)
     }
 
+    /// In PEM.
+    pub fn sns_certificate(&self) -> &'static str {
+        &keys::RSA.certificate
+    }
+
     /// From now on, each message that is taken gets those of these callbacks that its provider
     /// has. With `disorder`, each comes twice and in any order.
     pub fn call_back(&self, callback_url: &str, plan: Vec<Event>, disorder: bool) {

@@ -109,7 +109,6 @@ pub fn callback(
         Event::Opened => ("email.opened", json!({})),
     };
     data["email_id"] = json!(message.provider_ref);
-    data["message_id"] = json!(format!("<{}@shop.test>", message.provider_ref));
     data["created_at"] = json!(message.time().to_string());
     data["from"] = json!(SENDER);
     data["to"] = json!([message.to]);
