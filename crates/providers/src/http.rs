@@ -13,6 +13,8 @@ use serde::de::DeserializeOwned;
 use crate::{Input, Network, Report, Setting, Settings, guard::Refusal, with_causes};
 
 pub const CONCURRENCY: u32 = 256;
+/// However long a server asks us to wait.
+const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
 const LONGEST_REPLY: usize = 64 * 1024;
 const LONGEST_LISTING: usize = 4 * 1024 * 1024;
 
@@ -141,6 +143,7 @@ impl Reply {
             let seconds = text.parse().ok().map(Duration::from_secs);
             seconds.or_else(|| Some(date(text)?.since(Time::now())))
         });
+        let retry_after = retry_after.map(|wait| wait.min(LONGEST_WAIT));
         Report { retry_after, ..Report::new(outcome, &detail) }
     }
 }

@@ -191,7 +191,7 @@ impl Provider for Postmark {
             url.query_pairs_mut().extend_pairs([
                 ("count", "10"),
                 ("offset", "0"),
-                ("messagestream", &self.stream),
+                ("messageStream", &self.stream),
                 (&format!("metadata_{DELIVERY_TAG}"), &delivery),
             ]);
             let request = self.authorized(self.client.get(url));

@@ -11,12 +11,15 @@ use crate::{Heard, Refused, http};
 
 /// A message of ours has one recipient and up to 20 copies.
 const MOST_RECIPIENTS: usize = 21;
+/// What follows is the body of the returned message. Reading it all would let a stranger nest
+/// messages until the stack overflows.
+const MOST_BYTES: usize = 64 * 1024;
 
 /// Anyone can mail a report, so one counts only if it returns a `Message-ID` of ours. Other mail,
 /// such as an automatic reply, says nothing.
 pub fn read(raw: &[u8]) -> Result<Heard, Refused> {
     let parser = MessageParser::default();
-    let report = parser.parse(raw).ok_or(Refused::Unreadable)?;
+    let report = parser.parse(&raw[..raw.len().min(MOST_BYTES)]).ok_or(Refused::Unreadable)?;
     let returned = part(&report, &["rfc822", "rfc822-headers", "global", "global-headers"]);
     // Headers returned by themselves can lack the line break that ends the last one.
     let returned = [returned.unwrap_or_default(), b"\r\n\r\n"].concat();
