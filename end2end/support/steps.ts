@@ -1,7 +1,7 @@
 // What people do in the dashboard, step by step.
 import { randomUUID } from "node:crypto";
 import type { Browser, Page } from "@playwright/test";
-import { expect, PROVIDER_KEY, type Tidings } from "./tidings";
+import { expect, PROVIDER_KEY, type Tidings, WEBHOOK_KEY } from "./tidings";
 
 export const PASSWORD = "correct horse battery";
 
@@ -57,6 +57,8 @@ export async function connectProvider(page: Page, tidings: Tidings, live: string
   await fill(page, "API key", key);
   await fill(page, "From", "Shop <hello@example.com>");
   await fill(page, "API address (optional)", tidings.providerUrl);
+  await page.locator("[name='settings.webhook_public_key']").fill(WEBHOOK_KEY);
+  await fill(page, "Messages a day", "50000");
   await fill(page, "Price of a message, in dollars", "0.0004");
   await press(page, "Connect");
   await expect(title(page)).toHaveText(name);

@@ -1,5 +1,6 @@
 // A `tidings up` of its own for each worker, and a stand-in for SendGrid on loopback.
 import { spawn } from "node:child_process";
+import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
@@ -9,6 +10,17 @@ import { join, resolve } from "node:path";
 import { test as base, expect } from "@playwright/test";
 
 export const PROVIDER_KEY = "simulated-key";
+
+const webhook = generateKeyPairSync("ec", { namedCurve: "P-256" });
+export const WEBHOOK_KEY = webhook.publicKey.export({ type: "spki", format: "der" }).toString("base64");
+
+/** A callback as SendGrid would sign it. */
+export function signedEvents(events: object[]) {
+  const timestamp = Math.floor(Date.now() / 1000);
+  const data = JSON.stringify(events.map((event, index) => ({ timestamp, sg_event_id: `${timestamp}-${index}`, ...event })));
+  const signature = sign("sha256", Buffer.from(timestamp + data), webhook.privateKey).toString("base64");
+  return { data, headers: { "x-twilio-email-event-webhook-timestamp": `${timestamp}`, "x-twilio-email-event-webhook-signature": signature } };
+}
 
 export interface Tidings {
   url: string;
@@ -24,6 +36,7 @@ function startProvider() {
     const refuse = (status: number, message: string) =>
       response.writeHead(status).end(JSON.stringify({ errors: [{ message }] }));
     if (request.headers.authorization !== `Bearer ${PROVIDER_KEY}`) refuse(401, "The key is not valid.");
+    else if (request.method === "GET") response.end(JSON.stringify({ messages: [] }));
     else if (body.includes('"email":"lose')) request.socket.destroy();
     else if (body.includes('"email":"refuse')) refuse(400, `Refused: ${JSON.parse(body).subject}`);
     else response.writeHead(202, { "x-message-id": "simulated-message" }).end();

@@ -1,7 +1,7 @@
 // Fills an organisation with a little of everything, through the dashboard and the API.
 import type { Page } from "@playwright/test";
 import { anEmail, callApi, connectProvider, createKey, fill, invite, newAddress, press, upload } from "./steps";
-import { expect, type Tidings } from "./tidings";
+import { expect, signedEvents, type Tidings } from "./tidings";
 
 /** `mark` is added to every name and text. Returns the ids of some deliveries. */
 export async function addTraffic(page: Page, tidings: Tidings, paths: { test: string; live: string }, mark = "") {
@@ -42,6 +42,10 @@ export async function addTraffic(page: Page, tidings: Tidings, paths: { test: st
   };
   await send(live, { ...anEmail("member@example.com"), category: "security" }, "handed_off");
   for (const order of [1045, 1046]) await send(live, shipped(order, customer(order - 700, "buyer@example.com")), "handed_off");
+  const callback = `/callbacks/${provider.split("/").pop()}`;
+  const events = [{ event: "delivered", response: `250 OK${mark}` }, { event: "open" }].map((event) => ({ ...event, tidings_delivery: ids.handedOff }));
+  await page.request.post(callback, signedEvents(events));
+  await page.request.post(callback, { ...signedEvents(events), data: "[]" });
   await callApi(page, live, "/v1/notifications", shipped(1041, customer(208, "buyer@example.com")));
   await callApi(page, live, "/v1/notifications", { ...shipped(1047, customer(0)), key: `welcome${mark}`, to: `nobody${mark}` });
 

@@ -39,7 +39,7 @@ async function visit(page: Page, pages: Record<string, string>, check: Check) {
 }
 
 function lists({ test, live }: Paths, state: string) {
-  const pages = { home: "", log: "/log", refused: "/log/refused", providers: "/providers", keys: "/keys", team: "/team", audit: "/audit" };
+  const pages = { home: "", log: "/log", refused: "/log/refused", attention: "/attention", providers: "/providers", keys: "/keys", team: "/team", audit: "/audit" };
   const entries = Object.entries(pages).map(([name, path]) => [`${name}-${state}`, live + path]);
   return { ...Object.fromEntries(entries), [`sandbox-${state}`]: `${test}/sandbox` };
 }
@@ -47,6 +47,7 @@ function lists({ test, live }: Paths, state: string) {
 function details({ test, live }: Paths, ids: Awaited<ReturnType<typeof addTraffic>>) {
   return {
     "delivery-failed": `${live}/deliveries/${ids.failed}`,
+    "delivery-delivered": `${live}/deliveries/${ids.handedOff}`,
     "delivery-unknown": `${live}/deliveries/${ids.unknown}`,
     "delivery-queued": `${live}/deliveries/${ids.queued}`,
     "sandbox-sms": `${test}/sandbox?open=${ids.sms}`,
@@ -67,7 +68,7 @@ test("pages outside, forms and empty lists are accessible and fit a phone", asyn
 
   const paths = await signUp(page, tidings);
   const { test, live } = paths;
-  const forms = { send: `${test}/send`, "new-key": `${test}/keys/new`, "new-provider": `${live}/providers/new/smtp` };
+  const forms = { send: `${test}/send`, "new-key": `${test}/keys/new`, "new-provider": `${live}/providers/new/smtp`, "new-sms": `${live}/providers/new/twilio`, "new-push": `${live}/providers/new/fcm` };
   const others = { organisation: "/organisations", code: "/sign-in/code", account: `${test}/account` };
   await visit(page, { ...lists(paths, "empty"), ...forms, ...others }, looksRight);
   await press(page, "Set up");

@@ -64,7 +64,7 @@ test("a provider is connected, tested, mended and used", async ({ page, tidings 
   await fill(page, "Subject", "Hello");
   await fill(page, "Text", "Hello");
   await press(page, "Send for real");
-  await expect(page.locator("#answer")).toContainText("no provider is connected");
+  await expect(page.locator("#answer")).toContainText("no provider account takes it");
   const delivery = page.url();
 
   await connectProvider(page, tidings, live, "Mail", "wrong-key");
@@ -73,7 +73,7 @@ test("a provider is connected, tested, mended and used", async ({ page, tidings 
   await expect(page.getByRole("status")).toContainText("The key is not valid.");
   await fill(page, "From", "nobody");
   await press(page, "Save changes");
-  await expect(page.getByLabel("From")).toHaveAccessibleDescription(/Use an address/);
+  await expect(page.getByLabel("From", { exact: true })).toHaveAccessibleDescription(/Use an address/);
   await fill(page, "From", "hello@example.com");
   await fill(page, "API key", PROVIDER_KEY);
   await press(page, "Save changes");

@@ -19,6 +19,9 @@ pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &Cancellat
         every(ms(500), "sweep lanes", stop, || service.sweep_lanes()),
         every(ms(1000), "lapse leases", stop, || service.lapse_leases()),
         every(ms(1000), "expire deliveries", stop, || service.expire_waiting()),
+        every(ms(1000), "release held deliveries", stop, || service.release_held()),
+        every(ms(200), "read receipts", stop, || service.read_receipts()),
+        every(ms(500), "ask providers", stop, || service.inquire()),
         every(ms(250), "run imports", stop, || service.run_imports()),
     );
 }
@@ -29,6 +32,11 @@ pub async fn watch_limits(service: &Service, stop: &CancellationToken) {
         every(Duration::from_millis(200), "share rates", stop, || service.share_rates()),
         every(Duration::from_secs(1), "note keys' use", stop, || service.store_key_uses()),
         every(Duration::from_secs(1), "count backlogs", stop, || service.count_backlogs()),
+        every(Duration::from_secs(1), "count spending", stop, || async {
+            service.count_spending().await.map(drop)
+        }),
+        every(Duration::from_secs(1), "count refused callbacks", stop, || service
+            .store_callback_failures()),
     );
 }
 

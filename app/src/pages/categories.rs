@@ -1,6 +1,6 @@
 //! Categories: what people can say yes or no to.
 
-use domain::{Category, Class, Invalid, Permission};
+use domain::{Category, Class, Invalid, Permission, tenant::OnUnknown};
 use leptos::prelude::*;
 use service::{Error, categories::CategoryChange};
 
@@ -10,18 +10,28 @@ use crate::{
 };
 
 /// Each one's field, name and meaning, in the order of [`flags`].
-const FLAGS: [(&str, &str, &str); 4] = [
+const FLAGS: [(&str, &str, &str); 5] = [
     ("required", "Required", "Nobody can opt out. For login codes and security notices."),
     ("opt_in", "Opt-in", "It goes only to those who have said yes."),
     ("sensitive", "Sensitive", "Its content is never shown outside the sandbox."),
     ("respect_quiet_hours", "Respects quiet hours", "It waits for them even at priority 1."),
+    (
+        "resend",
+        "Resends if unknown",
+        "When nothing shows whether a provider has it, it goes once more, and may arrive twice.",
+    ),
 ];
 
 fn flags(
     category: &Category,
 ) -> impl Iterator<Item = (&'static str, &'static str, &'static str)> + use<> {
-    let set =
-        [category.required, category.opt_in, category.sensitive, category.respect_quiet_hours];
+    let set = [
+        category.required,
+        category.opt_in,
+        category.sensitive,
+        category.respect_quiet_hours,
+        category.on_unknown == OnUnknown::Resend,
+    ];
     FLAGS.into_iter().zip(set).filter_map(|(flag, is_set)| is_set.then_some(flag))
 }
 
@@ -103,7 +113,7 @@ fn show(page: &Page, key: Option<&str>, form: Form) -> Reply {
 
 async fn put(page: &Page, key: &str, form: &Form) -> Result<Category, Error> {
     page.caller.allowed_to(Permission::Categories)?;
-    let [required, opt_in, sensitive, respect_quiet_hours] =
+    let [required, opt_in, sensitive, respect_quiet_hours, resend] =
         FLAGS.map(|(field, ..)| Some(form.has("rules", field)));
     let (name, class, expires_in) = (
         Some(form.text("name").trim().to_owned()),
@@ -118,6 +128,7 @@ async fn put(page: &Page, key: &str, form: &Form) -> Result<Category, Error> {
         sensitive,
         expires_in,
         respect_quiet_hours,
+        on_unknown: resend.map(|resend| if resend { OnUnknown::Resend } else { OnUnknown::Hold }),
     };
     page.service.put_category(&page.caller, key, change).await.map_err(|error| match error {
         Error::Invalid(invalid) if invalid.field == "required" => invalid.under("rules").into(),

@@ -13,7 +13,7 @@ use service::{
     Error,
     accounts::Provider,
     content::Shown,
-    history::{Attempt, Delivery, DeliveryStory, Moment, Notification},
+    history::{Attempt, Delivery, DeliveryStory, Moment, Notification, Receipt},
 };
 
 use super::{log::status_badge, person::person_path};
@@ -24,13 +24,20 @@ use crate::{
 
 pub async fn show(page: Page) -> Reply {
     let (service, caller, id): (_, _, DeliveryId) = (&page.service, &page.caller, page.id()?);
-    let DeliveryStory { delivery, attempts, timeline } = service.delivery(caller, id).await?;
+    let DeliveryStory { delivery, attempts, receipts, timeline } =
+        service.delivery(caller, id).await?;
     let notification = service.notification_alone(caller, delivery.notification).await?;
     let (content, providers) =
         (service.content(caller, id).await?, service.providers(caller).await?.data);
     let title = format!("{} to {}", words::channel(delivery.channel), delivery.recipient);
     page.show(Section::Log, &title, Form::default(), || {
-        let state = format!("{:?} {:?} {}", delivery.status, delivery.reason, timeline.len());
+        let state = format!(
+            "{:?} {:?} {} {}",
+            delivery.status,
+            delivery.reason,
+            timeline.len(),
+            receipts.len()
+        );
         let to = attempts.last().map_or(&delivery.recipient, |attempt| &attempt.to);
         let (content, details) =
             (content_card(id, to, content), details(&delivery, attempts.last(), notification));
@@ -43,6 +50,7 @@ pub async fn show(page: Page) -> Reply {
                     <LiveRegion id="story" state>
                         {timeline_card(timeline)}
                         {attempt_list(attempts, &providers, cost)}
+                        {receipt_list(receipts)}
                     </LiveRegion>
                     {content}
                 </div>
@@ -60,7 +68,12 @@ fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
         words::sentence(status, reason, delivery.due_at.filter(|due_at| *due_at > Time::now()));
     let next_step = match (status, reason) {
         (_, Some(Reason::NoProvider)) => linked("/providers", "Connect a provider"),
-        (_, Some(Reason::AccountProblem)) => linked("/providers", "Check the provider's settings"),
+        (_, Some(Reason::AccountProblem | Reason::ProviderDown)) => {
+            linked("/providers", "Check the provider")
+        }
+        (_, Some(Reason::Budget | Reason::CountryNotAllowed)) => {
+            linked("/settings", "See the settings")
+        }
         (
             _,
             Some(
@@ -111,14 +124,15 @@ fn timeline_card(timeline: Vec<Moment>) -> AnyView {
     let step = |(index, moment): (usize, Moment)| {
         let sentence = words::sentence(moment.status, moment.reason, moment.until);
         let sentence = match (index, moment.reason) {
+            _ if let Some(event) = moment.event => format!("{}.", words::fact(event)),
             (0, None) => "Accepted and stored.".to_owned(),
             (0, Some(_)) => format!("Accepted and stored. {sentence}"),
             _ => sentence,
         };
         let clock = place().format(moment.at, "%-d %b, %H:%M:%S%.3f %Z");
         view! {
-            <li class=words::status(moment.status).1.class()>
-                <p>{sentence} " " {moment.detail.filter(|_| moment.status == Status::HandedOff)}</p>
+            <li class=moment.event.map_or(words::status(moment.status).1.class(), |_| "")>
+                <p>{sentence} " " {moment.detail.filter(|_| moment.status == Status::HandedOff || moment.event.is_some())}</p>
                 <p class="muted small">{when(moment.at)} " · " {clock}</p>
             </li>
         }
@@ -140,7 +154,7 @@ fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> 
             Some(Outcome::Throttled) => "Throttled",
             Some(Outcome::AccountProblem) => "Account refused",
             Some(Outcome::Rejected) => "Message refused",
-            Some(Outcome::Unreachable) => "Not reached",
+            Some(Outcome::Unreachable) => "Provider down",
             Some(Outcome::BadAddress | Outcome::Stopped) => "Address refused",
             Some(Outcome::Unknown | Outcome::Lapsed) => "No answer",
             Some(Outcome::RenderFailed | Outcome::NotCalled) => "Not called",
@@ -148,8 +162,17 @@ fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> 
         [
             text(attempt.number),
             two_lines(text(provider.map_or("Sandbox", |provider| &provider.name)), attempt.to),
-            two_lines(text(outcome), attempt.detail.or(attempt.provider_ref).unwrap_or_default()),
-            text(words::money(attempt.cost)),
+            two_lines(
+                text(
+                    outcome.to_owned()
+                        + if attempt.possible_duplicate { ", possibly a duplicate" } else { "" },
+                ),
+                attempt.detail.or(attempt.provider_ref).unwrap_or_default(),
+            ),
+            two_lines(
+                text(words::money(attempt.cost)),
+                if attempt.cost_is_reported { "as reported" } else { "" },
+            ),
         ]
     };
     let columns =
@@ -159,6 +182,23 @@ fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> 
         {table(columns, attempts.into_iter().map(row))}
     }
     .into_any()
+}
+
+fn receipt_list(mut receipts: Vec<Receipt>) -> AnyView {
+    receipts.retain(|receipt| receipt.provider.is_some());
+    if receipts.is_empty() {
+        return ().into_any();
+    }
+    let row = |Receipt { r#type, at, attempt, copy, detail, .. }| {
+        let about = copy.map(|address| format!(" (the copy to {address})")).unwrap_or_default();
+        [
+            text(attempt.unwrap_or_default()),
+            two_lines(text(words::fact(r#type).to_owned() + &about), detail.unwrap_or_default()),
+            when(at),
+        ]
+    };
+    let columns = [("Attempt", "number"), ("The provider's report", "text"), ("When", "number")];
+    view! { <h2>"Receipts"</h2>{table(columns, receipts.into_iter().map(row))} }.into_any()
 }
 
 fn content_card(id: DeliveryId, to: &str, content: Shown) -> AnyView {

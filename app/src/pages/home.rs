@@ -52,7 +52,7 @@ fn checklist(progress: Progress) -> AnyView {
         (
             progress.has_provider,
             "Connect a provider",
-            "The account that carries your live email or SMS.",
+            "The account that carries your live email, SMS or push.",
             Mode::Live,
             "/providers",
             "Connect",

@@ -1,6 +1,7 @@
 //! The pages, and the table of their routes.
 
 mod account;
+mod attention;
 mod audit;
 mod categories;
 mod delivery;
@@ -13,6 +14,7 @@ mod log;
 mod person;
 mod person_form;
 mod provider_form;
+mod provider_health;
 mod providers;
 mod recipients;
 mod sandbox;
@@ -74,6 +76,8 @@ pub fn routes() -> Vec<Route> {
         GET "/deliveries/{id}/html" => delivery::html_part,
         POST "/deliveries/{id}/retry" => delivery::retry,
         POST "/deliveries/{id}/cancel" => delivery::cancel,
+        GET "/attention" => attention::show,
+        POST "/attention/retry" => attention::retry,
         GET "/send" => send::new,
         POST "/send" => send::send,
         GET "/sandbox" => sandbox::show,

@@ -134,6 +134,7 @@ fn history(records: Vec<Record>) -> AnyView {
             Via::UnsubscribeLink => "An unsubscribe link",
             Via::Import => "An import",
             Via::Stop => "A STOP reply",
+            Via::Start => "A START reply",
             Via::Complaint => "A spam complaint",
         };
         let summary = Some(record.change.summary()).filter(|summary| !summary.is_empty());

@@ -5,12 +5,13 @@ use leptos::prelude::*;
 use service::{
     Error,
     accounts::{KINDS, Kind, NewProvider, Provider, ProviderChange, Report},
+    health::Health,
 };
 
-use super::provider_form;
+use super::{provider_form, provider_health};
 use crate::{
     ui::*,
-    web::{Form, Page, Reply, base_path},
+    web::{Form, Page, Reply},
 };
 
 fn kind_named(name: &str) -> Result<&'static Kind, Error> {
@@ -18,59 +19,53 @@ fn kind_named(name: &str) -> Result<&'static Kind, Error> {
 }
 
 pub async fn list(page: Page) -> Reply {
-    let providers = page.service.providers(&page.caller).await?.data;
+    let (service, caller) = (&page.service, &page.caller);
+    let (providers, healths) =
+        (service.providers(caller).await?.data, service.healths(caller).await?);
+    let budget = service.budget(caller).await?;
     page.show(Section::Providers, "Providers", Form::default(), || {
-        let heading = view! { <Heading title="Providers" lead="The accounts that carry your messages. A channel uses its oldest enabled one." /> };
+        let heading = view! { <Heading title="Providers" lead="The accounts that carry your messages. Several on one channel stand in for each other." /> };
         if page.place.mode == Mode::Test {
-            let href = base_path(page.place.tenant, Mode::Live) + "/providers";
-            return view! {
-                {heading}
-                <Empty title="Test needs no provider" advice="The sandbox captures every channel. Providers belong to live.">
-                    <a class="button" href=href>"Switch to live"</a>
-                </Empty>
-            }
-            .into_any();
+            let advice = "The sandbox captures every channel. Providers belong to live.";
+            return (heading, only_in(Mode::Live, "/providers", "Test needs no provider", advice)).into_any();
         }
         let accounts = match providers.is_empty() {
             true => view! { <Empty title="No provider is connected" advice="Live messages wait until their channel has one, or until they expire." /> }.into_any(),
-            false => account_table(&providers),
+            false => account_table(providers, &healths),
         };
-        (heading, accounts, page.caller.may(Permission::Providers).then(kinds)).into_any()
+        (heading, budget.map(provider_health::budget_notice), accounts, caller.may(Permission::Providers).then(kinds)).into_any()
     })
 }
 
-fn account_table(providers: &[Provider]) -> AnyView {
+fn account_table(mut providers: Vec<Provider>, healths: &[Health]) -> AnyView {
+    providers.sort_by_key(|provider| (provider.channel, provider.route.order));
     let row = |provider: &Provider| {
-        let first =
-            providers.iter().find(|other| other.enabled && other.channel == provider.channel);
-        let (tone, state) = match first {
-            _ if !provider.enabled => (Tone::Plain, "Disabled"),
-            Some(first) if first.id == provider.id => (Tone::Good, "In use"),
-            _ => (Tone::Plain, "Spare"),
-        };
+        let health = healths.iter().find(|health| health.id == provider.id)?;
         let limits =
             [(provider.rate_limit.per_second, "/s"), (provider.rate_limit.per_day, "/day")];
         let limits: Vec<_> = limits
             .iter()
-            .filter_map(|(limit, unit)| Some(format!("{}{unit}", (*limit)?)))
+            .filter_map(|(limit, unit)| Some(format!("{}{unit}", words::count((*limit)?))))
             .collect();
         let kind = Kind::named(&provider.kind).map_or("", |kind| kind.label);
-        [
+        Some([
             two_lines(linked(&format!("/providers/{}", provider.id), &provider.name), kind),
             text(words::channel(provider.channel)),
-            view! { <Badge tone text=state /> }.into_any(),
+            provider_health::state_badge(health.state),
             text(if limits.is_empty() { "None".to_owned() } else { limits.join(", ") }),
-            text(words::money(provider.price)),
-        ]
+            text(words::count(health.today.messages)),
+            text(words::money(health.this_month.cost)),
+        ])
     };
     let columns = [
         ("Account", "text"),
         ("Channel", ""),
         ("State", ""),
         ("Quota", "number wide"),
-        ("Price", "number wide"),
+        ("Messages today", "number wide"),
+        ("Cost this month", "number wide"),
     ];
-    table(columns, providers.iter().map(row))
+    table(columns, providers.iter().filter_map(row))
 }
 
 fn kinds() -> AnyView {
@@ -88,7 +83,11 @@ fn kinds() -> AnyView {
 
 pub async fn new(page: Page) -> Reply {
     let kind = kind_named(&page.id::<String>()?)?;
-    new_form(&page, kind, Form::default().with("name", kind.label))
+    new_form(
+        &page,
+        kind,
+        Form::default().with("name", kind.label).with("route.order", 0).with("route.weight", 1),
+    )
 }
 
 fn new_form(page: &Page, kind: &'static Kind, form: Form) -> Reply {
@@ -97,7 +96,7 @@ fn new_form(page: &Page, kind: &'static Kind, form: Form) -> Reply {
     page.show(Section::Providers, &title, form, || {
         view! {
             <Heading title=title.clone() lead="Secrets are encrypted, and never shown again." />
-            <div class="narrow"><Post submit="Connect">{provider_form::fields(kind, false)}</Post></div>
+            <div class="split"><Post submit="Connect">{provider_form::fields(kind, false)}</Post>{provider_health::set_up(kind, None)}</div>
         }
         .into_any()
     })
@@ -106,10 +105,18 @@ fn new_form(page: &Page, kind: &'static Kind, form: Form) -> Reply {
 pub async fn add(page: Page, form: Form) -> Reply {
     let kind = kind_named(&page.id::<String>()?)?;
     let added = async {
-        let ProviderChange { name, settings, rate_limit, price, .. } =
+        let ProviderChange { name, settings, rate_limit, price, prices, route, .. } =
             provider_form::read(kind, &form)?;
         let (name, settings) = (name.unwrap_or_default(), settings.unwrap_or_default());
-        let new = NewProvider { name, kind: kind.name.to_owned(), settings, rate_limit, price };
+        let new = NewProvider {
+            name,
+            kind: kind.name.to_owned(),
+            settings,
+            rate_limit,
+            price,
+            prices,
+            route,
+        };
         page.service.add_provider(&page.caller, new).await
     };
     match added.await {
@@ -124,27 +131,30 @@ pub async fn add(page: Page, form: Form) -> Reply {
 pub async fn edit(page: Page) -> Reply {
     let provider = page.service.provider(&page.caller, page.id()?).await?;
     let form = provider_form::filled_from(&provider);
-    edit_form(&page, provider, form, None)
+    edit_form(&page, provider, form, None).await
 }
 
-fn edit_form(page: &Page, provider: Provider, form: Form, report: Option<Report>) -> Reply {
+async fn edit_form(page: &Page, provider: Provider, form: Form, report: Option<Report>) -> Reply {
     let (kind, may_change) = (kind_named(&provider.kind)?, page.caller.may(Permission::Providers));
+    let health = page.service.health(&page.caller, provider.id).await?;
     let path = format!("/providers/{}", provider.id);
     page.show(Section::Providers, &provider.name, form, || {
         let state = if provider.enabled { "enabled" } else { "disabled" };
-        let (title, lead) = (provider.name.clone(), format!("{}, {state}.", kind.label));
-        let fields = provider_form::fields(kind, true);
-        if !may_change {
-            return view! {
-                <Heading title lead=format!("{lead} Only an owner or an admin can change it.") />
-                <fieldset class="stack narrow" disabled>{fields}</fieldset>
-            }
-            .into_any();
-        }
-        let (switch, test) = (switch(&path, provider.enabled), test_card(&path, provider.channel, report));
+        let limit = if may_change { "" } else { " Only an owner or an admin can change it." };
+        let (title, lead) = (provider.name.clone(), format!("{}, {state}.{limit}", kind.label));
+        let switch = may_change.then(|| switch(&path, provider.enabled));
+        let (action, fields) = (link(&path), provider_form::fields(kind, true));
         view! {
             <Heading title lead>{switch}</Heading>
-            <div class="split"><Post action=link(&path) submit="Save changes">{fields}</Post>{test}</div>
+            {provider_health::troubles(&health, || ().into_any())}
+            <div class="split side-first">
+                <Post action submit="Save changes" read_only=!may_change>{fields}</Post>
+                <div class="stack">
+                    {provider_health::usage(&health, provider.rate_limit)}
+                    {provider_health::set_up(kind, provider.callback_url.clone())}
+                    {may_change.then(|| test_card(&path, provider.channel, report))}
+                </div>
+            </div>
         }
         .into_any()
     })
@@ -172,7 +182,11 @@ fn test_card(path: &str, channel: Channel, report: Option<Report>) -> AnyView {
         let words = report.detail.map(|words| view! { <p><code>{words}</code></p> });
         view! { <div role="status"><Notice tone><strong>{verdict}</strong>{words}</Notice></div> }
     });
-    let label = if channel == Channel::Sms { "Your phone number" } else { "Your email address" };
+    let label = match channel {
+        Channel::Email => "Your email address",
+        Channel::Sms => "Your phone number",
+        Channel::Push | Channel::InApp => "The id of a recipient with your device",
+    };
     let action = link(&format!("{path}/test"));
     view! {
         <Card title="Test this account">
@@ -193,7 +207,7 @@ pub async fn save(page: Page, form: Form) -> Reply {
     };
     match saved.await {
         Ok(_) => page.done(&format!("/providers/{}", provider.id), "Saved.").await,
-        Err(error) => edit_form(&page, provider, form.refused(error)?, None),
+        Err(error) => edit_form(&page, provider, form.refused(error)?, None).await,
     }
 }
 
@@ -201,8 +215,8 @@ pub async fn test(page: Page, typed: Form) -> Reply {
     let provider = page.service.provider(&page.caller, page.id()?).await?;
     let form = provider_form::filled_from(&provider).with("to", typed.text("to"));
     match page.service.test_provider(&page.caller, provider.id, typed.text("to")).await {
-        Ok(report) => edit_form(&page, provider, form, Some(report)),
-        Err(error) => edit_form(&page, provider, form.refused(error)?, None),
+        Ok(report) => edit_form(&page, provider, form, Some(report)).await,
+        Err(error) => edit_form(&page, provider, form.refused(error)?, None).await,
     }
 }
 

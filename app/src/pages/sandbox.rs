@@ -6,7 +6,7 @@ use service::content::{Capture, SandboxFilter};
 
 use crate::{
     ui::*,
-    web::{Form, Page, Reply, base_path},
+    web::{Form, Page, Reply},
 };
 
 pub async fn show(page: Page) -> Reply {
@@ -20,14 +20,8 @@ pub async fn show(page: Page) -> Reply {
     page.show(Section::Sandbox, "Sandbox", Form::default(), || {
         let heading = view! { <Heading title="Sandbox" lead="Messages sent in test appear here as they arrive, and stay for a week." /> };
         if page.place.mode == Mode::Live {
-            let href = base_path(page.place.tenant, Mode::Test) + "/sandbox";
-            return view! {
-                {heading}
-                <Empty title="The sandbox belongs to test" advice="Live messages go to real people, and are in the log.">
-                    <a class="button" href=href>"Switch to test"</a>
-                </Empty>
-            }
-            .into_any();
+            let advice = "Live messages go to real people, and are in the log.";
+            return (heading, only_in(Mode::Test, "/sandbox", "The sandbox belongs to test", advice)).into_any();
         }
         let listed_state = format!("{:?}", listed.data.iter().map(|c| c.delivery.0).collect::<Vec<_>>());
         let pager = pager("/sandbox", &query, listed.next);

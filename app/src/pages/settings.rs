@@ -1,7 +1,9 @@
 //! What an organisation sets for both its environments.
 
 use axum::extract::Request;
-use domain::{Invalid, Permission, address::Region, caps::FrequencyCap};
+use domain::{
+    Channel, Invalid, Permission, address::Region, caps::FrequencyCap, routing::Strategy,
+};
 use leptos::prelude::*;
 use service::settings::{LARGEST_LOGO, Settings, SettingsChange};
 
@@ -10,9 +12,18 @@ use crate::{
     web::{Form, Page, Reply, uploaded},
 };
 
+const ROUTED: [Channel; 3] = [Channel::Email, Channel::Sms, Channel::Push];
+
 fn stored(page: &Page) -> Result<Form, service::Error> {
     let settings: Settings = page.service.settings(&page.caller)?.settings;
-    Ok(Form::default()
+    let routed =
+        |form: Form, (channel, strategy)| form.with(&format!("routing.{channel}"), strategy);
+    Ok(settings
+        .routing
+        .into_iter()
+        .fold(Form::default(), routed)
+        .with_list("sms_countries", &settings.sms_countries.unwrap_or_default())
+        .with_any("monthly_budget", settings.monthly_budget)
         .with("name", settings.name)
         .with("colour", settings.colour)
         .with_any("region", settings.region)
@@ -43,6 +54,10 @@ fn show_with(page: &Page, form: Form) -> Reply {
         ]);
         let remove = (current.logo_url.is_some() && !read_only).then(|| action("/settings/logo/remove", "Remove the logo", "button slim"));
         let logo = current.logo_url.map(|url| view! { <img class="logo" src=url alt="The logo" /> });
+        let strategy = |channel| {
+            let choices = choices([(Strategy::Order, "By order"), (Strategy::Weight, "By weight"), (Strategy::Price, "By lowest price")]);
+            view! { <Select name=format!("routing.{channel}") label=words::channel(channel) choices /> }
+        };
         let logo_action = link("/settings/logo");
         view! {
             <Heading title="Settings" lead="Test and live share these." />
@@ -59,6 +74,13 @@ fn show_with(page: &Page, form: Form) -> Reply {
                         <Field name="frequency_cap.window" label="Within" help="Such as 1h or 7d." />
                     </div>
                     <Field name="promotional_daily_cap" label="Promotional notifications a day" />
+                    {part("Spending", "Limits on what live messages can cost.")}
+                    <div class="pair">
+                        <Field name="monthly_budget" label="Monthly budget, in dollars" help="Warns at 80%. Beyond it, only priority 1 goes. Empty is no budget." />
+                        <Field name="sms_countries" label="Countries that SMS may go to" help="Such as US, CA, GB. It guards against toll fraud. Empty is all." />
+                    </div>
+                    {part("Routing", "How a channel with several accounts chooses among them.")}
+                    <div class="pair">{ROUTED.map(strategy)}</div>
                     {part("Duplicates", "For this long, an identical request without a key is not sent again.")}
                     <div class="pair">
                         <Field name="duplicate_window" label="At priorities 2 and 3" required=true />
@@ -92,7 +114,18 @@ fn read(form: &Form) -> Result<SettingsChange, Invalid> {
             }
             (None, _) => None,
         };
+    let mut routing = std::collections::BTreeMap::new();
+    for channel in ROUTED {
+        routing.extend(
+            form.chosen::<Strategy>(&format!("routing.{channel}"))?.map(|chosen| (channel, chosen)),
+        );
+    }
     Ok(SettingsChange {
+        routing,
+        sms_countries: Some(
+            Some(form.list("sms_countries")?).filter(|countries| !countries.is_empty()),
+        ),
+        monthly_budget: Some(form.read("monthly_budget")?),
         name: Some(form.text("name").trim().to_owned()),
         colour: form.read("colour")?,
         region: Some(form.read("region")?),

@@ -57,8 +57,12 @@ pub fn TextArea(
     #[prop(optional, into)] help: String,
     #[prop(default = 4)] rows: u8,
     #[prop(optional)] is_code: bool,
+    /// Never sent back to the browser.
+    #[prop(optional)]
+    is_secret: bool,
 ) -> impl IntoView {
     let Notes { value, invalid, described_by, view } = notes(&name, help);
+    let value = if is_secret { String::new() } else { value };
     // Leptos does not escape a textarea's children, and a browser drops its first line break.
     let escaped = format!("\n{}", html_escape::encode_text(&value));
     let control = view! {

@@ -11,6 +11,7 @@ use crate::web::{Form, base_path};
 pub enum Section {
     Home,
     Log,
+    Attention,
     Send,
     Sandbox,
     Recipients,
@@ -29,6 +30,7 @@ impl Section {
         match self {
             Self::Home => ("Home", "", icon::HOME),
             Self::Log => ("Log", "/log", icon::LIST),
+            Self::Attention => ("Needs attention", "/attention", icon::FLAG),
             Self::Send => ("Send", "/send", icon::SEND),
             Self::Sandbox => ("Sandbox", "/sandbox", icon::TRAY),
             Self::Recipients => ("Recipients", "/recipients", icon::CARD),
@@ -132,7 +134,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
     view! {
         <button class="button slim opener" popovertarget="navigation">"Menu"</button>
         <nav id="navigation" popover="auto" aria-label="Main">
-            {entries(&[Section::Home, Section::Log, Section::Send, Section::Sandbox])}
+            {entries(&[Section::Home, Section::Log, Section::Attention, Section::Send, Section::Sandbox])}
             <hr />
             {entries(&[Section::Recipients, Section::Templates, Section::Categories])}
             <hr />

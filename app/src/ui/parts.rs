@@ -1,11 +1,11 @@
 //! Headings, tables, badges, dialogs and the like.
 
-use domain::Time;
+use domain::{Mode, Time};
 use islands::CopyButton;
 use leptos::prelude::*;
 
 use super::{current, link, place, words};
-use crate::web::Form;
+use crate::web::{Form, base_path};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
@@ -67,6 +67,18 @@ pub fn Empty(
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
     view! { <div class="empty"><h2>{title}</h2><p class="muted">{advice}</p>{children.map(|way| way())}</div> }
+        .into_any()
+}
+
+/// For a page that belongs to the other environment, at `path`.
+pub fn only_in(mode: Mode, path: &str, title: &'static str, advice: &'static str) -> AnyView {
+    let href = base_path(place().tenant, mode) + path;
+    view! { <Empty title advice><a class="button" href=href>{format!("Switch to {mode}")}</a></Empty> }.into_any()
+}
+
+/// How much of a limit is used, in words and as a bar.
+pub fn meter(words: String, used: i64, limit: i64) -> AnyView {
+    view! { <div class="stack tight"><p>{words.clone()}</p><progress value=used max=limit.max(1) aria-label=words></progress></div> }
         .into_any()
 }
 
@@ -188,15 +200,22 @@ pub fn Confirm(
     #[prop(into)] question: String,
     #[prop(optional)] harmless: bool,
     #[prop(optional)] slim: bool,
+    /// Posted with it.
+    #[prop(optional)]
+    fields: Vec<(String, String)>,
     children: Children,
 ) -> impl IntoView {
-    let id = path.replace(|c: char| !c.is_alphanumeric(), "-");
+    let id = fields.iter().fold(path.clone(), |id, (_, value)| id + "-" + value);
+    let id = id.replace(|c: char| !c.is_alphanumeric(), "-");
+    let fields = fields
+        .into_iter()
+        .map(|(name, value)| view! { <input type="hidden" name=name value=value /> });
     view! {
         <button class=if slim { "button slim" } else { "button" } popovertarget=id.clone()>{label}</button>
         <div class="dialog" id=id.clone() popover="auto" role="dialog" aria-label=question.clone()>
             <form class="stack" method="post" action=link(&path)>
                 <h2>{question.clone()}</h2>
-                {children()}
+                {children()} {fields.collect_view()}
                 <div class="row end">
                     <button class="button" type="button" popovertarget=id.clone() autofocus>"Go back"</button>
                     <button class=if harmless { "button primary" } else { "button danger" }>{label}</button>

@@ -1,6 +1,6 @@
 //! How things are said on screen.
 
-use domain::{Channel, Reason, Status, Time};
+use domain::{Channel, Reason, Status, Time, receipt::Fact};
 
 use super::{Tone, place};
 
@@ -41,12 +41,31 @@ pub fn sentence(state: Status, reason: Option<Reason>, until: Option<Time>) -> S
         (Status::Queued, None) if reason.is_none() => "Waiting for its turn".to_owned(),
         (Status::InFlight, _) => format!("Cleared to go, and passed to the {taker}"),
         (Status::HandedOff, _) => format!("Handed off: the {taker} accepted it"),
+        (Status::Delivered, _) => "Delivered: the provider reports that it arrived".to_owned(),
         (Status::Unknown, _) => "It may or may not have gone".to_owned(),
         _ => status(state).0.to_owned(),
     };
     match reason {
         Some(reason) => format!("{what}, because {}.", reason.explain()),
         None => format!("{what}."),
+    }
+}
+
+pub fn fact(fact: Fact) -> &'static str {
+    match fact {
+        Fact::Taken => "The provider has it",
+        Fact::Delayed => "Delayed, and the provider is still trying",
+        Fact::Delivered => "Delivered",
+        Fact::Undelivered => "Not delivered",
+        Fact::Bounced => "The address does not work",
+        Fact::Complained => "Reported as spam",
+        Fact::Unsubscribed => "Unsubscribed by the provider's link",
+        Fact::Opened => "Opened",
+        Fact::Read => "Read",
+        Fact::Clicked => "A link was clicked",
+        Fact::Stop => "The number has replied STOP",
+        Fact::Start => "The number has replied START",
+        Fact::NotFound => "A lookup at the provider did not find it, which proves nothing",
     }
 }
 
@@ -64,7 +83,9 @@ pub fn relative(time: Time) -> String {
 
 /// Prices are in US dollars, as providers quote them.
 pub fn money(amount: domain::Money) -> String {
-    format!("${amount}")
+    let text = amount.to_string();
+    let cents = text.split_once('.').is_some_and(|(_, decimals)| decimals.len() == 1);
+    format!("${text}{}", if cents { "0" } else { "" })
 }
 
 /// With a comma between thousands.

@@ -70,6 +70,17 @@ impl Form {
         parsed.map_err(|error: T::Err| Invalid::from_sentence(name, &error.to_string()))
     }
 
+    /// Items with commas or spaces between them.
+    pub fn list<T: FromStr<Err: Display>>(&self, name: &str) -> Result<Vec<T>, Invalid> {
+        let items = self.text(name).split([',', ' ']).filter(|item| !item.is_empty());
+        let parsed = items.map(str::parse).collect::<Result<_, _>>();
+        parsed.map_err(|error: T::Err| Invalid::from_sentence(name, &error.to_string()))
+    }
+
+    pub fn with_list(self, name: &str, items: &[impl ToString]) -> Self {
+        self.with(name, items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", "))
+    }
+
     pub fn number(&self, name: &str) -> Result<Option<i32>, Invalid> {
         self.chosen(name).map_err(|_| Invalid::new(name, "Use a whole number."))
     }

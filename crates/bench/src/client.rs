@@ -1,24 +1,50 @@
-//! One kept-alive connection, as light as a load generator needs to be.
+//! One kept-alive connection. It shares two cores with what it measures, so it writes and reads
+//! HTTP directly, as load generators do.
 
-use anyhow::{Result, ensure};
-use http_body_util::{BodyExt, Full};
-use hyper::{
-    Method, Request,
-    body::Bytes,
-    client::conn::http1::{SendRequest, handshake},
+use std::io::Write;
+
+use anyhow::{Context, Result, ensure};
+use hyper::Method;
+use simulator::Post;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
 };
-use hyper_util::rt::TokioIo;
-use tokio::net::TcpStream;
 
-pub struct Client(SendRequest<Full<Bytes>>);
+pub struct Client {
+    socket: TcpStream,
+    buffer: Vec<u8>,
+}
+
+fn request<'a>(
+    bytes: &mut Vec<u8>,
+    (method, path): (&Method, &str),
+    headers: impl IntoIterator<Item = [&'a str; 3]>,
+    body: &[u8],
+) -> Result<()> {
+    write!(bytes, "{method} {path} HTTP/1.1\r\nhost: bench\r\ncontent-length: {}\r\n", body.len())?;
+    for piece in headers.into_iter().flat_map(|pieces| pieces.into_iter().chain(["\r\n"])) {
+        bytes.extend_from_slice(piece.as_bytes());
+    }
+    bytes.extend_from_slice(b"\r\n");
+    bytes.extend_from_slice(body);
+    Ok(())
+}
+
+/// A callback, ready for [`Client::exchange`].
+pub fn written(post: &Post) -> Result<Vec<u8>> {
+    let (mut bytes, path) =
+        (Vec::new(), post.url.find("/callbacks/").context("a callback's path")?);
+    let headers = post.headers.iter().map(|(name, value)| [&**name, ": ", value]);
+    request(&mut bytes, (&Method::POST, &post.url[path..]), headers, &post.body)?;
+    Ok(bytes)
+}
 
 impl Client {
     pub async fn connect(address: &str) -> Result<Self> {
         let socket = TcpStream::connect(address).await?;
         socket.set_nodelay(true)?;
-        let (sender, connection) = handshake(TokioIo::new(socket)).await?;
-        tokio::spawn(connection);
-        Ok(Self(sender))
+        Ok(Self { socket, buffer: Vec::with_capacity(4096) })
     }
 
     /// Fails unless the answer is a success.
@@ -27,16 +53,37 @@ impl Client {
         method: Method,
         path: &str,
         key: &str,
-        body: impl Into<Bytes>,
-    ) -> Result<Bytes> {
-        let request = Request::builder().method(method).uri(path).header("host", "bench");
-        let request = request.header("authorization", format!("Bearer {key}"));
-        let request =
-            request.header("content-type", "application/json").body(Full::new(body.into()))?;
-        self.0.ready().await?;
-        let (head, body) = self.0.send_request(request).await?.into_parts();
-        let body = body.collect().await?.to_bytes();
-        ensure!(head.status.is_success(), "{path}: {}", String::from_utf8_lossy(&body));
+        body: impl AsRef<[u8]>,
+    ) -> Result<&[u8]> {
+        let headers =
+            [["authorization", ": Bearer ", key], ["content-type", ": ", "application/json"]];
+        self.buffer.clear();
+        request(&mut self.buffer, (&method, path), headers, body.as_ref())?;
+        self.socket.write_all(&self.buffer).await?;
+        self.answer().await.with_context(|| path.to_owned())
+    }
+
+    pub async fn exchange(&mut self, request: &[u8]) -> Result<&[u8]> {
+        self.socket.write_all(request).await?;
+        self.answer().await
+    }
+
+    async fn answer(&mut self) -> Result<&[u8]> {
+        self.buffer.clear();
+        let (status, body) = loop {
+            ensure!(self.socket.read_buf(&mut self.buffer).await? > 0, "the connection was closed");
+            let mut headers = [httparse::EMPTY_HEADER; 16];
+            let mut head = httparse::Response::new(&mut headers);
+            let httparse::Status::Complete(start) = head.parse(&self.buffer)? else { continue };
+            let length = head.headers.iter().find(|header| header.name == "content-length");
+            let length: usize =
+                str::from_utf8(length.context("a content-length")?.value)?.parse()?;
+            if self.buffer.len() >= start + length {
+                break (head.code.unwrap_or_default(), start);
+            }
+        };
+        let body = &self.buffer[body..];
+        ensure!((200..300).contains(&status), "{status}: {}", String::from_utf8_lossy(body));
         Ok(body)
     }
 }

@@ -68,6 +68,19 @@ impl Instance {
         Ok(serde_json::from_slice(&output.stdout)?)
     }
 
+    /// A second worker, which ends when it is dropped.
+    pub async fn add_worker(&self) -> Result<Child> {
+        let mut worker = command(&self.binary, self.folder.path());
+        worker
+            .args(["work", "--allow-hosts", "127.0.0.1"])
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
+        let mut worker = worker.spawn()?;
+        let mut lines = BufReader::new(worker.stdout.as_mut().context("piped")?).lines();
+        lines.next_line().await?.context("tidings work did not start")?;
+        Ok(worker)
+    }
+
     pub fn database_url(&self) -> Result<String> {
         let saved = std::fs::read_to_string(self.folder.path().join("env"))?;
         let url = saved.lines().find_map(|line| line.strip_prefix("DATABASE_URL="));

@@ -8,6 +8,7 @@ mod log;
 mod pages;
 mod people;
 mod probe;
+mod providers;
 mod send;
 mod usage;
 
@@ -29,6 +30,8 @@ enum Benchmark {
     People,
     /// Rendering, previews, and a large attachment to many people
     Email,
+    /// A slow provider's quota, receipts, and each adapter
+    Providers,
 }
 
 #[derive(Parser)]
@@ -57,6 +60,9 @@ struct Options {
     /// In one import. The list is timed at five times as many
     #[arg(long, default_value_t = 1_000_000)]
     rows: usize,
+    /// Runs only these parts of `providers`: quota, receipts, or the kind of an adapter
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
     /// The source folder of the limit probe, to run first and compare with
     #[arg(long)]
     probe: Option<PathBuf>,
@@ -70,6 +76,7 @@ async fn main() -> Result<()> {
         Benchmark::Log => return log::run(&options).await,
         Benchmark::People => return people::run(&options).await,
         Benchmark::Email => return email::run(&options).await,
+        Benchmark::Providers => return providers::run(&options).await,
         Benchmark::Send => {}
     }
     let baseline = match &options.probe {

@@ -134,11 +134,11 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
 async fn import(instance: &Instance, key: &str, file: Vec<u8>, rows: usize) -> Result<Duration> {
     let (mut client, started) = (Client::connect(&instance.address).await?, Instant::now());
     let mut report: Value =
-        serde_json::from_slice(&client.call(Method::POST, "/v1/imports", key, file).await?)?;
+        serde_json::from_slice(client.call(Method::POST, "/v1/imports", key, file).await?)?;
     let path = format!("/v1/imports/{}", report["id"].as_str().context("an id")?);
     while report["status"] != "done" {
         sleep(Duration::from_millis(50)).await;
-        report = serde_json::from_slice(&client.call(Method::GET, &path, key, "").await?)?;
+        report = serde_json::from_slice(client.call(Method::GET, &path, key, "").await?)?;
     }
     ensure!(
         report["failed"] == 0 && (report["created"] == rows || report["updated"] == rows),

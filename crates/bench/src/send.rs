@@ -255,11 +255,10 @@ impl<'a> Run<'a> {
             "  peak memory                 {}",
             peak.map_or("not known".into(), |mb| format!("{mb} MB"))
         );
-        let each = cpu.iter().filter_map(|(program, seconds)| {
-            let micros = (seconds - cpu_before.get(program)?) * 1e6 / accepted as f64;
-            (micros >= 0.5).then(|| format!("{program} {micros:.0}"))
-        });
-        println!("  CPU per delivery, in µs     {}", each.collect::<Vec<_>>().join(", "));
+        println!(
+            "  CPU per delivery, in µs     {}",
+            usage::micros_each(&cpu_before, &cpu, accepted)
+        );
         Ok(rate)
     }
 }

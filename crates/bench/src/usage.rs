@@ -23,6 +23,19 @@ pub fn cpu_seconds(pid: u32) -> BTreeMap<String, f64> {
     seconds
 }
 
+/// What each program spent on each of `count` things, between two readings.
+pub fn micros_each(
+    before: &BTreeMap<String, f64>,
+    after: &BTreeMap<String, f64>,
+    count: u64,
+) -> String {
+    let each = after.iter().filter_map(|(program, seconds)| {
+        let micros = (seconds - before.get(program)?) * 1e6 / count as f64;
+        (micros >= 0.5).then(|| format!("{program} {micros:.0}"))
+    });
+    each.collect::<Vec<_>>().join(", ")
+}
+
 /// The most memory that the process has held at once.
 pub fn peak_megabytes(pid: u32) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;

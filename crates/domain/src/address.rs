@@ -1,6 +1,6 @@
 //! Addresses that have been checked, so that nothing downstream has to.
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, cmp::Ordering, fmt, str::FromStr};
 
 use email_address::{EmailAddress, Options};
 use rlibphonenumber::{NumberLengthType, PHONE_NUMBER_UTIL, PhoneNumberFormat};
@@ -55,6 +55,14 @@ pub struct Phone(String);
 pub struct Region(rlibphonenumber::Region);
 
 impl Region {
+    /// Where an E.164 number is. One in no known range is in the main country of its calling code.
+    pub fn of_number(number: &str) -> Option<Self> {
+        let number = PHONE_NUMBER_UTIL.parse(number, None).ok()?;
+        // The Channel Islands and the Isle of Man share Britain's mobile ranges.
+        let own = (number.country_code != 44).then(|| number.get_region_code()).flatten();
+        own.or_else(|| PHONE_NUMBER_UTIL.get_region_for_country_code(number.country_code)).map(Self)
+    }
+
     /// Each with its calling code.
     pub fn all() -> Vec<(Self, i32)> {
         let with_code =
@@ -63,6 +71,18 @@ impl Region {
             PHONE_NUMBER_UTIL.get_supported_regions().filter_map(with_code).collect();
         all.sort_by_cached_key(|(region, _)| region.to_string());
         all
+    }
+}
+
+impl Ord for Region {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.as_region_str().cmp(&other.0.as_region_str())
+    }
+}
+
+impl PartialOrd for Region {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
     }
 }
 

@@ -16,7 +16,7 @@ const LONGEST_WORDING: usize = 4000;
 
 words! {
     /// What a change of consent came through.
-    Via as "text" { Api, Dashboard, PreferenceCenter, UnsubscribeLink, Import, Stop, Complaint }
+    Via as "text" { Api, Dashboard, PreferenceCenter, UnsubscribeLink, Import, Stop, Start, Complaint }
 }
 
 pub type Switches = BTreeMap<Channel, bool>;

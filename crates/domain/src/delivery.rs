@@ -54,6 +54,11 @@ words! {
         BadAddress,
         Undelivered,
         ProviderDown,
+        Budget,
+        CountryNotAllowed,
+        MoreDevices,
+        HarmlessRepeat,
+        PossibleDuplicate,
         NoReply,
         LeaseLapsed,
     }
@@ -70,7 +75,7 @@ impl Reason {
             Self::QuietHours => "the recipient has quiet hours",
             Self::PreferencesChanged => "the recipient's quiet hours changed",
             Self::Throttled => "the provider asked us to slow down",
-            Self::NoProvider => "no provider is connected for this channel",
+            Self::NoProvider => "no provider account takes it",
             Self::AccountProblem => "the provider refuses this account's credentials or settings",
             Self::NoAddress => "the recipient has no address on this channel",
             Self::UnknownRecipient => "no recipient has this id",
@@ -90,7 +95,14 @@ impl Reason {
             Self::AttemptsExhausted => "every attempt failed",
             Self::BadAddress => "the provider says that the address does not work",
             Self::Undelivered => "the provider could not deliver it",
-            Self::ProviderDown => "the provider cannot be reached",
+            Self::ProviderDown => "the provider is down or cannot be reached",
+            Self::Budget => "the month's budget is spent",
+            Self::CountryNotAllowed => "the number's country is not among those allowed for SMS",
+            Self::MoreDevices => "the recipient has more devices",
+            Self::HarmlessRepeat => "the provider never answered, and a repeat cannot double it",
+            Self::PossibleDuplicate => {
+                "its outcome stayed unknown, and its category prefers a duplicate to a loss"
+            }
             Self::NoReply => "the provider was given the message and never answered",
             Self::LeaseLapsed => "the worker stopped before it recorded the provider's answer",
         }

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use uuid::Uuid;
 
-use crate::Time;
+use crate::{Time, time::HOUR};
 
 macro_rules! public_ids {
     ($($(#[$meta:meta])* $name:ident = $prefix:literal;)*) => {$(
@@ -110,6 +110,11 @@ impl NotificationId {
 }
 
 impl DeliveryId {
+    /// Earlier than anything that happens to it, even by another machine's clock.
+    pub fn made_after(self) -> Time {
+        Time::from_micros(((self.0.as_u128() >> 80) as i64).saturating_mul(1000)) - HOUR
+    }
+
     pub fn notification(self) -> NotificationId {
         NotificationId(Uuid::from_u128(self.0.as_u128() & !ORDINAL_BITS))
     }

@@ -6,6 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::{
     Category, Channel, Class, NotificationId, Priority, Reason, Time,
+    address::Region,
     caps::{Caps, Tally},
     consent::Preferences,
     recipient::Profile,
@@ -19,6 +20,8 @@ pub struct Rules {
     pub caps: Caps,
     /// For those who have none of their own.
     pub zone: TimeZone,
+    /// None allows every country.
+    pub sms_countries: Option<Vec<Region>>,
 }
 
 pub struct Facts<'a> {
@@ -64,6 +67,11 @@ pub fn decide(facts: &Facts<'_>, tally: &mut Tally) -> Decision {
     };
     if let Some(reason) = objection(facts) {
         return Decision::Suppress(reason);
+    }
+    if let (Channel::Sms, Some(allowed)) = (facts.channel, &facts.rules.sms_countries)
+        && !Region::of_number(address).is_some_and(|country| allowed.contains(&country))
+    {
+        return Decision::Suppress(Reason::CountryNotAllowed);
     }
 
     let is_urgent = facts.priority == Priority::URGENT;
@@ -147,7 +155,7 @@ mod tests {
         preferences: &Preferences,
         blocks: &[Block],
     ) -> Decision {
-        let rules = Rules { caps: Caps::default(), zone: TimeZone::UTC };
+        let rules = Rules { caps: Caps::default(), zone: TimeZone::UTC, sms_countries: None };
         let profile = Profile::default();
         let facts = adjust(Facts {
             now: hour(12),

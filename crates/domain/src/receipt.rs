@@ -24,6 +24,8 @@ words! {
         Stop,
         /// It asked for them again.
         Start,
+        /// The provider was asked, and had no record of it. That proves nothing.
+        NotFound,
     }
 }
 
@@ -54,6 +56,14 @@ impl Receipt {
 }
 
 impl Fact {
+    /// Whether it is shown beside the status, and not as one.
+    pub fn is_an_aside(self) -> bool {
+        !matches!(
+            self,
+            Self::Taken | Self::Delivered | Self::Undelivered | Self::Bounced | Self::Stop
+        )
+    }
+
     /// Why the address must not be used again, if this says so.
     pub fn suppresses(self) -> Option<Cause> {
         match self {
@@ -81,7 +91,7 @@ pub fn verdict(channel: Channel, facts: impl IntoIterator<Item = Fact>) -> Optio
         };
         (strength, *fact)
     };
-    let fact = facts.into_iter().max_by_key(rank)?;
+    let fact = facts.into_iter().filter(|fact| *fact != Fact::NotFound).max_by_key(rank)?;
     let (status, reason) = match fact {
         Fact::Delivered => (Status::Delivered, None),
         Fact::Bounced => (Status::Bounced, Some(Reason::BadAddress)),
@@ -101,4 +111,36 @@ pub struct Verdict {
     pub fact: Fact,
     pub status: Status,
     pub reason: Option<Reason>,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, sample, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn a_failure_outranks_delivered_for_email_and_not_for_sms() {
+        for failure in [Fact::Bounced, Fact::Undelivered] {
+            let status = |channel| verdict(channel, [Fact::Delivered, failure]).unwrap().status;
+            assert_eq!(status(Channel::Email), Status::Bounced);
+            assert_eq!(status(Channel::Sms), Status::Delivered);
+        }
+        assert_eq!(verdict(Channel::Email, [Fact::NotFound]), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(6), cases: 2000, ..Default::default()
+        })]
+
+        #[test]
+        fn order_and_repetition_cannot_matter(
+            channel in sample::select(Channel::ALL),
+            (facts, repeated) in vec(sample::select(Fact::ALL), 0..6)
+                .prop_flat_map(|facts| (Just(facts.clone()), Just(facts.repeat(3)).prop_shuffle())),
+        ) {
+            prop_assert_eq!(verdict(channel, facts), verdict(channel, repeated));
+        }
+    }
 }

@@ -127,6 +127,11 @@ impl Person {
         match &self.attributes {
             None => {}
             Some(None) => profile.attributes.clear(),
+            Some(Some(changes)) if profile.attributes.is_empty() => {
+                profile.attributes = changes.to_map();
+                profile.attributes.retain(|_, value| !value.is_null());
+                check_attribute_size(changes.as_str())?;
+            }
             Some(Some(changes)) => {
                 profile.attributes.extend(changes.to_map());
                 profile.attributes.retain(|_, value| !value.is_null());

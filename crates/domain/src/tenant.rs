@@ -21,6 +21,16 @@ words! {
     Class as "class" { Transactional, Informational, Promotional }
 }
 
+words! {
+    /// What happens when nothing settles whether a provider has a message.
+    OnUnknown as "text" {
+        /// It stays `unknown`.
+        Hold,
+        /// It goes once more, because a duplicate is better than a loss.
+        Resend,
+    }
+}
+
 impl Class {
     pub fn priority(self) -> Priority {
         match self {
@@ -53,6 +63,7 @@ pub struct Category {
     pub expires_in: Option<Span>,
     /// Whether it waits for quiet hours even at priority 1.
     pub respect_quiet_hours: bool,
+    pub on_unknown: OnUnknown,
 }
 
 impl Category {
@@ -68,6 +79,7 @@ impl Category {
             sensitive: false,
             expires_in: None,
             respect_quiet_hours: false,
+            on_unknown: OnUnknown::Hold,
         }
     }
 

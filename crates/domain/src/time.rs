@@ -49,6 +49,13 @@ impl Time {
     pub fn floor(self, unit: Duration) -> Self {
         Self::from_micros(self.0 - self.0.rem_euclid(micros(unit)))
     }
+
+    /// The start of the UTC month that holds this instant, and of the next.
+    pub fn month(self) -> (Self, Self) {
+        let date = self.timestamp().to_zoned_datetime(jiff::tz::TimeZone::UTC).date();
+        let start = self.floor(DAY) - DAY * (date.day() - 1) as u32;
+        (start, start + DAY * date.days_in_month() as u32)
+    }
 }
 
 fn micros(duration: Duration) -> i64 {

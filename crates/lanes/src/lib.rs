@@ -2,6 +2,7 @@
 //!
 //! Nothing here is the truth. Any of it can be lost, and the sweeper rebuilds it from Postgres.
 
+mod breaker;
 mod jobs;
 mod quota;
 mod ready;
@@ -9,8 +10,9 @@ mod spending;
 
 use std::{fmt::Display, sync::Arc, time::Duration};
 
+pub use breaker::{News, Pulse};
 pub use jobs::{JobStorage, WakeUp};
-pub use quota::{Draw, Grant, Refund};
+pub use quota::{Draw, Edition, Grant, Settlement, State};
 pub use ready::{Mark, Taken};
 use redis::{
     Client,

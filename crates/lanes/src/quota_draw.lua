@@ -1,39 +1,71 @@
--- Draws permits from several accounts' buckets, on Redis' own clock.
--- ARGV: priority, then for each key: permits wanted, permits a second (0 for no limit), burst,
---       and the version of the account's settings
--- Returns for each key: permits granted, and milliseconds until asking again is worthwhile
-local clock = redis.call('TIME')
-local now = clock[1] * 1000 + clock[2] / 1000
-local priority = tonumber(ARGV[1])
-local replies = {}
+-- Draws permits from several accounts' buckets.
+-- ARGV: priority, then for each key: the version of its settings, permits wanted, and its limit a
+--       second (0 for none) with the bucket's rate and burst
+-- Returns for each key: permits, milliseconds until asking again is worthwhile, its state, and the
+--       entry that stands for these permits in its log
+local priority, replies = tonumber(ARGV[1]), {}
+-- A second, and time for a call to reach the provider.
+local WINDOW = 1025
+local PROBE = 5000
+
+-- The bucket spaces calls out. But a permit is used some time after it is drawn, so calls can
+-- bunch all the same: this log of when they were made is what holds them within the limit.
+local function room_in(log, account, limit)
+    local logged = account.logged or 0
+    while true do
+        local at, count = string.match(redis.call('LINDEX', log, 0) or '', '(.*):(.*)')
+        if not at then return limit, 0, 0 end
+        if at + WINDOW > now then return limit - logged, logged, at + WINDOW - now end
+        redis.call('LPOP', log)
+        logged = logged - count
+    end
+end
 
 for i, key in ipairs(KEYS) do
-    local want, rate, burst = tonumber(ARGV[4 * i - 2]), ARGV[4 * i - 1] / 1000, tonumber(ARGV[4 * i])
-    local bucket = redis.call('HMGET', key, 'wanted_1', 'wanted_2', 'permits', 'at', 'paused', 'version')
-    local paused = bucket[6] == ARGV[4 * i + 1] and tonumber(bucket[5]) - now or 0
+    local account = read(key, ARGV[5 * i - 3])
+    local want, limit = tonumber(ARGV[5 * i - 2]), tonumber(ARGV[5 * i - 1])
+    local rate, burst = tonumber(ARGV[5 * i]), tonumber(ARGV[5 * i + 1])
+    local cut = ceiling(account)
+    if cut and (limit == 0 or cut < rate) then rate, burst = cut, math.max(1, cut / 40) end
+    local state, entry = account.broken and 'probing' or 'working', ''
+    if account.broken then want = 1 end
     local granted, wait = want, 0
 
-    if paused > 0 then
-        granted, wait = 0, paused
+    if (account.paused or 0) > now then
+        granted, wait, state = 0, account.paused - now, account.broken and 'broken' or 'throttled'
     elseif rate > 0 then
         -- A missing bucket starts empty, so that losing it cannot double a burst.
         local permits = 0
-        if bucket[3] then
-            permits = math.min(burst, bucket[3] + math.max(0, now - bucket[4]) * rate)
+        if account.permits then
+            permits = math.min(burst, account.permits + math.max(0, now - account.at) * rate / 1000)
         end
         granted = math.min(want, math.floor(permits))
         for higher = 1, priority - 1 do
-            if tonumber(bucket[higher] or 0) > now then granted, wait = 0, 10 end
+            if (account['wanted_' .. higher] or 0) > now then granted, wait = 0, 10 end
+        end
+        if limit > 0 then
+            local log = key .. ':log'
+            local room, logged, frees_in = room_in(log, account, limit)
+            if room < granted then granted, wait = math.max(0, room), frees_in end
+            if granted > 0 then
+                entry = string.format('%.3f:%d', now, granted)
+                redis.call('RPUSH', log, entry)
+                redis.call('EXPIRE', log, 5)
+            end
+            redis.call('HSET', key, 'logged', logged + granted)
         end
         permits = permits - granted
         if granted < want then
-            wait = math.max(wait, (math.max(1, burst / 2) - permits) / rate)
+            wait = math.max(wait, (math.max(1, burst / 3) - permits) * 1000 / rate)
             -- Keeps lower priorities off the bucket until this lane is back or has drained.
             redis.call('HSET', key, 'wanted_' .. priority, now + wait + 250)
         end
         redis.call('HSET', key, 'permits', permits, 'at', string.format('%.3f', now))
-        redis.call('EXPIRE', key, 86400)
     end
-    replies[i] = {granted, math.ceil(wait)}
+    if account.broken and granted > 0 then
+        wait = PROBE
+        redis.call('HSET', key, 'paused', now + PROBE)
+    end
+    replies[i] = {granted, math.ceil(wait), state, entry}
 end
 return replies

@@ -1,13 +1,14 @@
 //! The statements of a claim, in the order that they run. One claim serves many tenants' lanes.
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Queue, RecipientId, TemplateId,
-    Time, caps::Tally, consent::Preferences,
+    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Queue, Reason, RecipientId,
+    TemplateId, Time, caps::Tally, consent::Preferences, course::Tried, outcome::Outcome,
 };
 use sqlx::types::Json;
 
 use crate::{
     Connection, Result, column,
+    devices::Device,
     recipients::{Attributes, Recipient, recipient_from},
 };
 
@@ -48,12 +49,15 @@ pub struct Claimed {
     pub due_at: Time,
     pub expires_at: Time,
     pub attempts: i32,
-    pub spent_attempts: i16,
+    /// Those from before it was last sent anew.
+    pub earlier_attempts: i32,
+    pub reason: Option<Reason>,
     pub weight: i32,
     pub data: Option<String>,
     pub source: Option<Source>,
     pub recipient: Recipient,
-    pub device: Option<String>,
+    /// For push, newest first.
+    pub devices: Vec<Device>,
 }
 
 /// An authorized attempt.
@@ -68,6 +72,8 @@ pub struct Lease {
     pub consent: i32,
     pub spent_attempts: i16,
     pub address: String,
+    /// Of one message or segment.
+    pub price: Money,
 }
 
 /// Locks due rows and their recipients, passing over any whose recipient is busy.
@@ -156,7 +162,8 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
         due_at: row.due_at,
         expires_at: row.expires_at,
         attempts: row.attempts,
-        spent_attempts: row.spent_attempts,
+        earlier_attempts: row.earlier_attempts.unwrap_or(0),
+        reason: row.reason,
         weight: row.weight,
         data: row.data,
         source: row.has_source.then(|| Source {
@@ -166,11 +173,60 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
             attachments: row.attachments,
             has_deadline: row.has_deadline,
         }),
-        device: row.device,
+        devices: row.devices.unwrap_or_default().0,
         recipient: recipient_from!(row, row.recipient_id),
     })
     .fetch_all(db)
     .await?)
+}
+
+/// The attempts that these have had since they were last sent anew, oldest first.
+pub async fn tried(db: &mut Connection, rows: &[Claimed]) -> Result<Vec<(DeliveryId, Tried)>> {
+    let repeats: Vec<_> = rows.iter().filter(|row| row.attempts > row.earlier_attempts).collect();
+    let Some(since) = repeats.iter().map(|row| row.id.made_after()).min() else {
+        return Ok(Vec::new());
+    };
+    Ok(sqlx::query!(
+        r#"select a.delivery_id, a.account_id as "account: AccountId", a.address,
+                  a.outcome as "outcome: Outcome", a.authorized_at
+           from unnest($1::uuid[], $2::int[]) d(id, earlier), lateral (
+               select * from attempts
+               where delivery_id = d.id and authorized_at >= $3 and number > d.earlier offset 0
+           ) a order by a.number"#,
+        column(&repeats, |row| row.id) as _,
+        &column(&repeats, |row| row.earlier_attempts),
+        since,
+    )
+    .map(|row| {
+        let (account, address, outcome) = (row.account, row.address, row.outcome);
+        (row.delivery_id.into(), Tried { account, address, outcome, at: row.authorized_at })
+    })
+    .fetch_all(db)
+    .await?)
+}
+
+/// Returns taken rows to the waiting table, as they were.
+pub async fn put_back(db: &mut Connection, queue: Queue, rows: &[Claimed]) -> Result<()> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "insert into waiting
+             (channel, priority, delivery_id, environment_id, due_at, expires_at, recipient_id, weight)
+         select $1, $2, * from unnest(
+             $3::uuid[], $4::int[], $5::timestamptz[], $6::timestamptz[], $7::bigint[], $8::int[])",
+        queue.channel,
+        queue.priority as _,
+        column(rows, |row| row.id) as _,
+        column(rows, |row| row.recipient.identity.environment) as _,
+        column(rows, |row| row.due_at) as _,
+        column(rows, |row| row.expires_at) as _,
+        column(rows, |row| row.recipient.id) as _,
+        &column(rows, |row| row.weight),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// The recipients are locked.
@@ -200,10 +256,10 @@ pub async fn lease(
     Ok(sqlx::query_scalar!(
         r#"with leased as (
                insert into leases (delivery_id, environment_id, authorized_at, lapses_at,
-                                   account_id, number, spent_attempts, address, consent)
+                                   account_id, number, spent_attempts, address, consent, price)
                select * from unnest($5::uuid[], $6::int[], $7::timestamptz[], $8::timestamptz[],
                                     $9::uuid[], $10::int[], $11::smallint[], $12::text[],
-                                    $13::int[])
+                                    $13::int[], $14::bigint[])
            )
            select (select w.due_at from waiting w
                    where w.channel = $1 and w.priority = $2
@@ -223,6 +279,7 @@ pub async fn lease(
         &column(leases, |lease| lease.spent_attempts),
         column(leases, |lease| lease.address.as_str()) as _,
         &column(leases, |lease| lease.consent),
+        column(leases, |lease| lease.price) as _,
     )
     .fetch_all(db)
     .await?)

@@ -72,6 +72,7 @@ pub struct Db {
     options: PgConnectOptions,
     general: PgPool,
     batch: PgPool,
+    bulk: PgPool,
     watch: PgPool,
 }
 
@@ -86,6 +87,7 @@ impl Db {
             options,
             watch: pool(general.clone(), 1),
             general: pool(general, 12),
+            bulk: pool(batch.clone().options([("synchronous_commit", "off")]), 2),
             batch: pool(batch, 16),
         })
     }
@@ -121,6 +123,19 @@ impl Db {
     /// For the group commits and claims.
     pub async fn begin_batch(&self) -> Result<Tx> {
         Ok(self.batch.begin().await?)
+    }
+
+    /// For imports. A connection pays for each page that it first touches, so they keep to two.
+    ///
+    /// Its commit does not wait for the disk. A chunk that a crash loses is applied again, and the
+    /// commit that says `done` waits for all before it.
+    pub async fn begin_bulk(&self) -> Result<Tx> {
+        Ok(self.bulk.begin().await?)
+    }
+
+    /// For a group commit of one statement.
+    pub async fn batch_connection(&self) -> Result<PoolConnection<Postgres>> {
+        Ok(self.batch.acquire().await?)
     }
 
     /// For noticing changes of configuration.

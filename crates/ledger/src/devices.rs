@@ -1,30 +1,43 @@
 //! The devices that push reaches.
 
-use domain::{RecipientId, Time, address::Platform};
-use serde::Serialize;
+use domain::{
+    EnvironmentId, RecipientId, Time,
+    address::{Platform, PushKeys},
+};
+use serde::{Deserialize, Serialize};
+use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use crate::{Connection, Result, Scope};
+use crate::{Connection, Result, Scope, column};
 
 /// The newest devices that a person keeps; older ones are dropped.
 const MOST_DEVICES: i64 = 20;
 
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Device {
     pub platform: Platform,
+    /// For a browser, its subscription's endpoint.
     pub token: String,
+    #[serde(skip_serializing)]
+    #[schema(ignore)]
+    pub keys: Option<PushKeys>,
     pub registered_at: Time,
 }
 
 /// Newest first.
 pub async fn list(db: &mut Connection, scope: Scope, id: RecipientId) -> Result<Vec<Device>> {
-    Ok(sqlx::query_as!(
-        Device,
-        r#"select platform as "platform: _", token, registered_at from devices
-           where environment_id = $1 and recipient_id = $2 order by registered_at desc"#,
+    Ok(sqlx::query!(
+        r#"select platform as "platform: Platform", token, keys as "keys: Json<PushKeys>", registered_at
+           from devices where environment_id = $1 and recipient_id = $2 order by registered_at desc"#,
         scope.environment.0,
         id.0,
     )
+    .map(|row| Device {
+        platform: row.platform,
+        token: row.token,
+        keys: row.keys.map(|keys| keys.0),
+        registered_at: row.registered_at,
+    })
     .fetch_all(db)
     .await?)
 }
@@ -36,15 +49,16 @@ pub async fn add(
     device: &Device,
 ) -> Result<()> {
     sqlx::query!(
-        "insert into devices (environment_id, platform, token, recipient_id, registered_at)
-         values ($1, $2, $3, $4, $5)
+        "insert into devices (environment_id, platform, token, recipient_id, registered_at, keys)
+         values ($1, $2, $3, $4, $5, $6)
          on conflict (environment_id, platform, token)
-         do update set recipient_id = $4, registered_at = $5",
+         do update set recipient_id = $4, registered_at = $5, keys = $6",
         scope.environment.0,
         device.platform.as_str(),
         device.token,
         recipient.0,
         device.registered_at,
+        device.keys.as_ref().map(Json) as _,
     )
     .execute(&mut *db)
     .await?;
@@ -76,4 +90,27 @@ pub async fn remove(
     .execute(db)
     .await?;
     Ok(removed.rows_affected() > 0)
+}
+
+/// Removes devices whose tokens are dead, unless they have been registered again meanwhile.
+pub async fn retire_across_tenants(
+    db: &mut Connection,
+    dead: &[(EnvironmentId, &Device)],
+) -> Result<()> {
+    if dead.is_empty() {
+        return Ok(());
+    }
+    sqlx::query!(
+        "delete from devices d
+         using unnest($1::int[], $2::text[], $3::text[], $4::timestamptz[]) x(environment, platform, token, at)
+         where d.environment_id = any(array[x.environment]) and d.platform = x.platform
+           and d.token = x.token collate \"C\" and d.registered_at = x.at",
+        column(dead, |(environment, _)| *environment) as _,
+        column(dead, |(_, device)| device.platform.as_str()) as _,
+        column(dead, |(_, device)| device.token.as_str()) as _,
+        column(dead, |(_, device)| device.registered_at) as _,
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }

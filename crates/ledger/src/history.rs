@@ -39,6 +39,10 @@ pub struct Attempt {
     /// The provider's words.
     pub detail: Option<String>,
     pub cost: Money,
+    /// Whether the cost is the provider's own figure, and not the price list's.
+    pub cost_is_reported: bool,
+    /// An earlier attempt may have arrived too.
+    pub possible_duplicate: bool,
 }
 
 #[derive(Debug)]
@@ -74,6 +78,15 @@ pub async fn notification(
     )
     .fetch_optional(db)
     .await?)
+}
+
+pub async fn exists(db: &mut Connection, scope: Scope, id: DeliveryId) -> Result<bool> {
+    let found = sqlx::query!(
+        "select from deliveries where environment_id = $1 and id = $2",
+        scope.environment.0,
+        id.0,
+    );
+    Ok(found.fetch_optional(db).await?.is_some())
 }
 
 pub async fn material(
@@ -112,11 +125,12 @@ pub async fn attempts(db: &mut Connection, scope: Scope, id: DeliveryId) -> Resu
         Attempt,
         r#"select number as "number!", account_id as "provider: _", address as "to!",
                   authorized_at as "authorized_at!", finished_at, outcome as "outcome: _",
-                  provider_ref, detail, cost as "cost!", nullif(consent, 0) as consent
+                  provider_ref, detail, cost as "cost!", nullif(consent, 0) as consent,
+                  is_priced is true as "cost_is_reported!", false as "possible_duplicate!"
            from attempts where environment_id = $1 and delivery_id = $2
            union all
            select number, account_id, address, authorized_at, null, null, null, null, 0,
-                  nullif(consent, 0)
+                  nullif(consent, 0), false, false
            from leases where environment_id = $1 and delivery_id = $2
            order by 1"#,
         scope.environment.0,

@@ -6,7 +6,7 @@ use domain::{
 };
 use uuid::Uuid;
 
-use crate::{Connection, Result, Scope, column};
+use crate::{Connection, Result, Scope, column, sparse};
 
 /// A notification's claim to be the first with its key.
 #[derive(Debug, Clone)]
@@ -85,7 +85,7 @@ pub async fn take_keys(
         &column(keys, |key| key.digest),
         &column(keys, |key| key.fingerprint),
         column(keys, |key| key.notification) as _,
-        column(keys, |key| key.expires_at) as _,
+        sparse(keys, |key| key.expires_at) as _,
         now,
     )
     .fetch_all(db)
@@ -151,10 +151,10 @@ pub async fn insert(
         column(notifications, |n| n.terms.priority) as _,
         column(notifications, |n| n.template.map(|(id, _)| id)) as _,
         column(notifications, |n| n.template.map(|(_, version)| version)) as _,
-        column(notifications, |n| n.send_at) as _,
-        column(notifications, |n| n.terms.deadline) as _,
+        sparse(notifications, |n| n.send_at) as _,
+        sparse(notifications, |n| n.terms.deadline) as _,
         column(notifications, |n| n.key.as_deref()) as _,
-        column(notifications, |n| n.content.as_deref()) as _,
+        sparse(notifications, |n| n.content.as_deref()) as _,
         column(notifications, |n| n.data.as_deref()) as _,
         column(deliveries, |d| d.id) as _,
         column(deliveries, |d| d.notification.environment) as _,
@@ -168,11 +168,11 @@ pub async fn insert(
         column(deliveries, |d| d.recipient) as _,
         column(deliveries, |d| d.channel) as _,
         column(deliveries, |d| d.status) as _,
-        column(deliveries, |d| d.reason.map(Reason::as_str)) as _,
-        column(deliveries, |d| d.data) as _,
+        sparse(deliveries, |d| d.reason.map(Reason::as_str)) as _,
+        sparse(deliveries, |d| d.data) as _,
         &column(deliveries, |d| d.weight),
         &column(notifications, |n| n.sensitive),
-        column(notifications, |n| n.attachments.as_deref()) as _,
+        sparse(notifications, |n| n.attachments.as_deref()) as _,
     )
     .execute(db)
     .await?;

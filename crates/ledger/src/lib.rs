@@ -1,10 +1,12 @@
 //! All of Tidings' SQL, one module a subject.
 //!
 //! A query made for a tenant takes a [`Scope`]. The few that serve many tenants at once are in
-//! [`intake`], [`claim`], [`settle`] and [`upkeep`], or say `across_tenants` in their names.
+//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`] and [`upkeep`],
+//! or say `across_tenants` in their names.
 
 pub mod accounts;
 pub mod attachments;
+pub mod attention;
 pub mod audit;
 pub mod categories;
 pub mod claim;
@@ -15,12 +17,14 @@ pub mod devices;
 pub mod erasure;
 pub mod history;
 pub mod imports;
+pub mod inquiries;
 pub mod intake;
 pub mod keys;
 pub mod links;
 pub mod log;
 pub mod members;
 mod page;
+pub mod receipts;
 pub mod recipients;
 pub mod refusals;
 pub mod sandbox;
@@ -28,6 +32,7 @@ pub mod search;
 pub mod settle;
 pub mod sign_ins;
 pub mod snippets;
+pub mod spending;
 pub mod suppressions;
 pub mod templates;
 pub mod tenants;
@@ -50,4 +55,13 @@ pub struct Scope {
 /// One field of every row, to bind as an array for `unnest`.
 fn column<'a, Row, T>(rows: &'a [Row], field: impl FnMut(&'a Row) -> T) -> Vec<T> {
     rows.iter().map(field).collect()
+}
+
+/// Likewise, without the nulls at its end, which `unnest` supplies more cheaply than it reads them.
+fn sparse<'a, Row, T>(
+    rows: &'a [Row],
+    mut field: impl FnMut(&'a Row) -> Option<T>,
+) -> Vec<Option<T>> {
+    let length = rows.iter().rposition(|row| field(row).is_some()).map_or(0, |last| last + 1);
+    column(&rows[..length], field)
 }

@@ -112,6 +112,24 @@ pub async fn ids_across_tenants(
     .await?)
 }
 
+/// Those of these ids that somebody has. For many ids of one tenant, it is the quicker way.
+pub async fn existing(
+    db: &mut Connection,
+    scope: Scope,
+    handles: &[&str],
+) -> Result<Vec<RecipientId>> {
+    Ok(sqlx::query_scalar!(
+        r#"select id as "id: RecipientId" from unnest($2::text[]) wanted, lateral (
+               select id from recipients
+               where environment_id = $1 and kind = 'known' and handle = wanted collate "C" limit 1
+           ) found"#,
+        scope.environment.0,
+        handles as _,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
 pub async fn read_across_tenants(
     db: &mut Connection,
     ids: &[RecipientId],

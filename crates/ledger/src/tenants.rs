@@ -1,16 +1,20 @@
 //! Tenants, their environments, and the revisions that tell caches when to reload.
 
+use std::collections::BTreeMap;
+
 use domain::{
-    EnvironmentId, Mode, Span, TenantId,
+    Channel, EnvironmentId, Mode, Money, Span, TenantId,
     address::Region,
     caps::{Caps, FrequencyCap},
+    routing::Strategy,
     tenant::Colour,
 };
 use serde::Serialize;
+use sqlx::types::Json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 
-use crate::{Connection, Result, Scope};
+use crate::{Connection, Result, Scope, column};
 
 /// What the operator allows a tenant, in each of its environments.
 #[derive(Debug, Clone, Copy)]
@@ -39,6 +43,12 @@ pub struct Settings {
     pub duplicate_window: Span,
     /// The same at priority 1.
     pub urgent_duplicate_window: Span,
+    /// How each channel chooses among its accounts. One that is left out goes by `order`.
+    pub routing: BTreeMap<Channel, Strategy>,
+    /// The only countries that SMS goes to. Null allows all.
+    pub sms_countries: Option<Vec<Region>>,
+    /// Once a UTC month has cost this much, only priority 1 goes by accounts that charge.
+    pub monthly_budget: Option<Money>,
 }
 
 impl Settings {
@@ -135,7 +145,8 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
     sqlx::query!(
         "update tenants set name = $2, colour = $3, region = $4, time_zone = $5, cap_count = $6,
              cap_window_seconds = $7, promotional_daily_cap = $8, duplicate_window_seconds = $9,
-             urgent_duplicate_window_seconds = $10
+             urgent_duplicate_window_seconds = $10, routing = $11, sms_countries = $12,
+             monthly_budget = $13
          where id = $1",
         scope.tenant.0,
         settings.name,
@@ -147,6 +158,9 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         settings.promotional_daily_cap,
         settings.duplicate_window.seconds(),
         settings.urgent_duplicate_window.seconds(),
+        Json(&settings.routing) as _,
+        settings.sms_countries.as_ref().map(|all| column(all, Region::to_string)) as _,
+        settings.monthly_budget as _,
     )
     .execute(db)
     .await?;
@@ -193,12 +207,13 @@ pub async fn environments_across_tenants(
     ids: &[EnvironmentId],
 ) -> Result<Vec<Environment>> {
     Ok(sqlx::query!(
-        "select e.id, e.tenant_id, e.mode, e.revision, t.rate_limit, t.backlog_limit, t.name,
+        r#"select e.id, e.tenant_id, e.mode, e.revision, t.rate_limit, t.backlog_limit, t.name,
                 t.colour, t.logo_hash, t.region, t.time_zone, t.cap_count, t.cap_window_seconds,
                 t.promotional_daily_cap, t.duplicate_window_seconds,
-                t.urgent_duplicate_window_seconds
+                t.urgent_duplicate_window_seconds, t.sms_countries, t.monthly_budget,
+                t.routing as "routing: Json<BTreeMap<Channel, Strategy>>"
          from environments e join tenants t on t.id = e.tenant_id
-         where e.id = any($1)",
+         where e.id = any($1)"#,
         ids as _,
     )
     .map(|row| Environment {
@@ -216,6 +231,11 @@ pub async fn environments_across_tenants(
             promotional_daily_cap: row.promotional_daily_cap,
             duplicate_window: Span::from_seconds(row.duplicate_window_seconds),
             urgent_duplicate_window: Span::from_seconds(row.urgent_duplicate_window_seconds),
+            routing: row.routing.0,
+            sms_countries: row
+                .sms_countries
+                .map(|all| all.iter().flat_map(|code| code.parse()).collect()),
+            monthly_budget: row.monthly_budget.map(Money),
         },
     })
     .fetch_all(db)

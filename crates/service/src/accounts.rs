@@ -1,13 +1,16 @@
 //! Connecting and changing provider accounts.
 
+use std::collections::BTreeMap;
+
 use domain::{
     AccountId, Channel, Invalid, Lane, Message, Mode, Money, NotificationId, Permission, Priority,
     Time,
-    address::{Email, Phone},
-    content::{EmailContent, SmsContent},
+    address::{Email, Phone, Region},
+    content::{EmailContent, Notice, SmsContent},
     input::check_name,
     new_id,
     quota::Quota,
+    routing::Route,
     time::HOUR,
 };
 use ledger::{Scope, Tx, accounts::Account};
@@ -24,13 +27,16 @@ const MOST_ACCOUNTS: usize = 100;
 #[serde(deny_unknown_fields)]
 pub struct NewProvider {
     pub name: String,
-    /// `smtp`, `sendgrid` or `twilio`.
+    /// `smtp`, `ses`, `sendgrid`, `postmark`, `resend`, `twilio`, `vonage`, `fcm`, `apns` or `webpush`.
     pub kind: String,
     #[schema(value_type = Object)]
     pub settings: Settings,
     pub rate_limit: Option<Quota>,
-    /// Of one message.
+    /// Of one message, or one segment of an SMS.
     pub price: Option<Money>,
+    /// For SMS: by country, in place of `price`.
+    pub prices: Option<BTreeMap<Region, Money>>,
+    pub route: Option<Route>,
 }
 
 #[derive(Default, Deserialize, ToSchema)]
@@ -43,6 +49,10 @@ pub struct ProviderChange {
     /// Replaces both limits.
     pub rate_limit: Option<Quota>,
     pub price: Option<Money>,
+    /// Replaces the list.
+    pub prices: Option<BTreeMap<Region, Money>>,
+    /// Replaces the whole route.
+    pub route: Option<Route>,
     pub enabled: Option<bool>,
 }
 
@@ -57,8 +67,10 @@ pub struct Provider {
     pub settings: Settings,
     pub rate_limit: Quota,
     pub price: Money,
+    pub prices: BTreeMap<Region, Money>,
+    pub route: Route,
     pub enabled: bool,
-    /// Where the provider should post its receipts. Null for a kind whose receipts are not read.
+    /// Where the provider should post its receipts. Null for a kind that sends none.
     pub callback_url: Option<String>,
     pub created_at: Time,
 }
@@ -71,7 +83,8 @@ fn differences(
     let fields = [
         (old.name != new.name, "name"),
         (old.quota() != new.quota(), "quota"),
-        (old.price != new.price, "price"),
+        (old.tariff() != new.tariff(), "prices"),
+        (old.route != new.route, "route"),
         (old.enabled != new.enabled, if new.enabled { "enabled it" } else { "disabled it" }),
     ];
     let settings = Kind::named(&new.kind).into_iter().flat_map(|kind| kind.settings);
@@ -110,6 +123,8 @@ impl Service {
             per_second: None,
             per_day: None,
             price: Money::default(),
+            prices: Default::default(),
+            route: Default::default(),
             enabled: true,
             created_at: Time::now(),
             updated_at: Time::now(),
@@ -118,9 +133,11 @@ impl Service {
             settings: Some(new.settings),
             rate_limit: new.rate_limit,
             price: new.price,
+            prices: new.prices,
+            route: new.route,
             ..ProviderChange::default()
         };
-        let account = self.changed(blank, kind, Settings::default(), change).await?;
+        let account = self.changed(caller, blank, kind, Settings::default(), change).await?;
         let mut tx = self.db.begin().await?;
         caller.audit(&mut tx, &format!("Connected {} as “{}”", kind.label, account.name)).await?;
         self.save_account(tx, scope, account).await
@@ -137,7 +154,7 @@ impl Service {
         let stored = ledger::accounts::lock(&mut tx, scope, id).await?;
         let stored = stored.ok_or(Error::NotFound("provider"))?;
         let (kind, settings) = self.open_settings(&stored)?;
-        let account = self.changed(stored.clone(), kind, settings.clone(), change).await?;
+        let account = self.changed(caller, stored.clone(), kind, settings.clone(), change).await?;
         let changes =
             differences((&stored, &settings), (&account, &self.open_settings(&account)?.1));
         if !changes.is_empty() {
@@ -170,24 +187,36 @@ impl Service {
         let account = caller.setup.accounts.iter().find(|account| account.id == id);
         let account = account.ok_or(Error::NotFound("provider"))?;
         let text = "This is a test from Tidings. Your provider account works.".to_owned();
-        let (address, message) = if account.channel == Channel::Sms {
-            let address =
-                Phone::parse(to, caller.setup.settings.region).map(|phone| phone.to_string());
-            (address, Message::Sms(SmsContent { text }))
-        } else {
-            let subject = "A test from Tidings".to_owned();
-            let address = to.parse::<Email>().map(|email| email.to_string());
-            (
-                address,
-                Message::Email(EmailContent {
-                    subject,
-                    text: Some(text),
-                    ..EmailContent::default()
-                }),
-            )
+        let ((kind, settings), title) =
+            (self.open_settings(account)?, "A test from Tidings".to_owned());
+        let (mut keys, unusable) = (None, |expected| Invalid::from_sentence("to", expected));
+        let (address, message) = match account.channel {
+            Channel::Email => {
+                let email =
+                    EmailContent { subject: title, text: Some(text), ..EmailContent::default() };
+                (to.parse::<Email>().map_err(unusable)?.to_string(), Message::Email(email))
+            }
+            Channel::Sms => {
+                let phone = Phone::parse(to, caller.setup.settings.region).map_err(unusable)?;
+                (phone.to_string(), Message::Sms(SmsContent { text }))
+            }
+            Channel::Push | Channel::InApp => {
+                let (db, scope) = (&mut *self.db.connection().await?, caller.setup.scope);
+                let devices = match ledger::recipients::find(db, scope, to.trim()).await? {
+                    Some(person) => ledger::devices::list(db, scope, person).await?,
+                    None => Vec::new(),
+                };
+                let device =
+                    devices.into_iter().find(|device| Some(device.platform) == kind.platform);
+                let device =
+                    device.ok_or(unusable("expected the id of a recipient with such a device"))?;
+                keys = device.keys;
+                (
+                    device.token,
+                    Message::Push(Notice { title: Some(title), body: Some(text), url: None }),
+                )
+            }
         };
-        let address = address.map_err(|expected| Invalid::from_sentence("to", expected))?;
-        let (kind, settings) = self.open_settings(account)?;
         let provider = (kind.build)(&settings, &self.network)?;
         self.throttle(PROVIDER_TESTS, &id.to_string()).await?;
         let action = format!("Sent a test through the provider “{}”", account.name);
@@ -200,7 +229,7 @@ impl Service {
             expires_at: Time::now() + HOUR,
             unsubscribe_url: None,
             files: &[],
-            push_keys: None,
+            push_keys: keys.as_ref(),
             is_urgent: true,
             callback_url: None,
         };
@@ -216,6 +245,7 @@ impl Service {
 
     async fn changed(
         &self,
+        caller: &Caller,
         mut account: Account,
         kind: &Kind,
         mut settings: Settings,
@@ -235,6 +265,13 @@ impl Service {
             account.sealed_settings = self.vault.seal(account.id.0.as_bytes(), &plain);
         }
         account.price = change.price.unwrap_or(account.price);
+        account.prices.0 = change.prices.unwrap_or(account.prices.0);
+        account.tariff().validate(kind.channel)?;
+        account.route.0 = change.route.unwrap_or(account.route.0);
+        account.route.countries.sort();
+        account.route.countries.dedup();
+        let routed = account.route.validate(kind.channel, &caller.setup.categories);
+        routed.map_err(|invalid| invalid.under("route"))?;
         account.enabled = change.enabled.unwrap_or(account.enabled);
         account.updated_at = Time::now();
         Ok(account)
@@ -260,8 +297,10 @@ impl Service {
             settings: settings.without_secrets(kind),
             rate_limit: account.quota(),
             price: account.price,
+            prices: account.prices.0.clone(),
+            route: account.route.0.clone(),
             enabled: account.enabled,
-            callback_url: None,
+            callback_url: self.callback_url(account),
             created_at: account.created_at,
         })
     }

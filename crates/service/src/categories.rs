@@ -1,6 +1,6 @@
 //! What people can say yes or no to.
 
-use domain::{Category, Class, Invalid, Permission, Span, input::present};
+use domain::{Category, Class, Invalid, Permission, Span, input::present, tenant::OnUnknown};
 use serde::Deserialize;
 use utoipa::ToSchema;
 
@@ -21,6 +21,7 @@ pub struct CategoryChange {
     #[serde(deserialize_with = "present")]
     pub expires_in: Option<Option<Span>>,
     pub respect_quiet_hours: Option<bool>,
+    pub on_unknown: Option<OnUnknown>,
 }
 
 impl Service {
@@ -60,6 +61,7 @@ impl Service {
             sensitive: change.sensitive.unwrap_or(before.sensitive),
             expires_in: change.expires_in.unwrap_or(before.expires_in),
             respect_quiet_hours: change.respect_quiet_hours.unwrap_or(before.respect_quiet_hours),
+            on_unknown: change.on_unknown.unwrap_or(before.on_unknown),
             ..before.clone()
         };
         after.validate()?;

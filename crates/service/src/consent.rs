@@ -24,16 +24,15 @@ use crate::{
 pub(crate) fn subjects_on(
     person: &Recipient,
     channel: Channel,
-    device: Option<&str>,
 ) -> impl Iterator<Item = Subject> + use<> {
     let environment = person.identity.environment;
-    let address = person.address(channel, device).filter(|_| channel != Channel::InApp);
+    let address = person.address(channel, None).filter(|_| channel != Channel::InApp);
     let address = address.map(|address| Subject::address(environment, channel, address));
     address.into_iter().chain(person.known_as().map(|id| Subject::id(environment, channel, id)))
 }
 
 pub(crate) fn subjects(person: &Recipient) -> Vec<Subject> {
-    Channel::ALL.iter().flat_map(|&channel| subjects_on(person, channel, None)).collect()
+    Channel::ALL.iter().flat_map(|&channel| subjects_on(person, channel)).collect()
 }
 
 /// All that holds for them: what they said, and the opt-outs on their addresses.

@@ -43,7 +43,7 @@ fn lasting_opt_outs(setup: &Setup, person: &Recipient) -> Vec<Suppression> {
     let opt_outs = said.filter(|(_, _, on)| !on).flat_map(|(key, channel, _)| {
         let category = key.and_then(|key| setup.category(key)).map(|category| category.id);
         let block = Block { channel, cause: Cause::OptOut, category };
-        subjects_on(person, channel, None).map(move |subject| (subject, block))
+        subjects_on(person, channel).map(move |subject| (subject, block))
     });
     opt_outs
         .map(|(subject, block)| Suppression::new(setup.scope.environment, subject, block))

@@ -1,14 +1,14 @@
 //! What became of a notification and its deliveries.
 
 use domain::{
-    Channel, DeliveryId, Money, NotificationId, Permission, Priority, Reason, Status, Time,
-    outcome::Outcome, quota::Quota,
+    AccountId, Channel, DeliveryId, Money, NotificationId, Permission, Priority, Reason, Status,
+    Time, course::HARMLESS_FOR, outcome::Outcome, quota::Quota, receipt::Fact,
 };
 pub use ledger::history::Attempt;
 use ledger::{
     Connection,
     history::{self, Event},
-    log,
+    log, receipts,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -63,7 +63,23 @@ pub struct DeliveryStory {
     #[serde(flatten)]
     pub delivery: Delivery,
     pub attempts: Vec<Attempt>,
+    /// What providers have reported, and the events given by the API. Oldest first.
+    pub receipts: Vec<Receipt>,
     pub timeline: Vec<Moment>,
+}
+
+#[derive(Debug, Serialize, ToSchema)]
+pub struct Receipt {
+    pub r#type: Fact,
+    pub at: Time,
+    pub received_at: Time,
+    /// Null for an event from the API.
+    pub provider: Option<AccountId>,
+    pub attempt: Option<i32>,
+    /// The address, if it is about someone in `cc` or `bcc`.
+    pub copy: Option<String>,
+    pub detail: Option<String>,
+    pub price: Option<Money>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -71,6 +87,8 @@ pub struct Moment {
     pub at: Time,
     pub status: Status,
     pub reason: Option<Reason>,
+    /// Something that happened beside the status, such as `read` or `clicked`.
+    pub event: Option<Fact>,
     pub detail: Option<String>,
     /// For a wait: when it ends.
     pub until: Option<Time>,
@@ -98,15 +116,15 @@ impl Delivery {
     pub(crate) fn new(setup: &Setup, row: log::Delivery) -> Self {
         let queued = row.status == Status::Queued;
         // Why a due delivery still waits changes from moment to moment, so it is not stored.
-        let reason = match setup.outlet(row.channel) {
+        let has_quota = setup.outlets(row.channel).any(|outlet| outlet.quota != Quota::default());
+        let reason = match row.reason {
             _ if !queued || row.due_at > Time::now() => row.reason,
-            None => Some(Reason::NoProvider),
-            Some(_)
-                if !matches!(row.reason, None | Some(Reason::Scheduled | Reason::QuietHours)) =>
-            {
-                row.reason
+            _ if !setup.serves(row.channel) => Some(Reason::NoProvider),
+            None
+            | Some(Reason::Scheduled | Reason::QuietHours | Reason::Budget | Reason::NoProvider) => {
+                has_quota.then_some(Reason::Quota)
             }
-            Some(outlet) => (outlet.quota != Quota::default()).then_some(Reason::Quota),
+            stored => stored,
         };
         Self {
             id: row.id,
@@ -119,7 +137,7 @@ impl Delivery {
             status: row.status,
             reason,
             detail: row.detail,
-            due_at: queued.then_some(row.due_at),
+            due_at: (queued && row.due_at != row.expires_at).then_some(row.due_at),
             accepted_at: row.accepted_at,
             updated_at: row.updated_at,
             expires_at: row.expires_at,
@@ -128,8 +146,14 @@ impl Delivery {
     }
 }
 
-fn timeline(notification: &Notification, attempts: &[Attempt], events: Vec<Event>) -> Vec<Moment> {
-    let plain = |at, status| Moment { at, status, reason: None, detail: None, until: None };
+fn timeline(
+    notification: &Notification,
+    attempts: &[Attempt],
+    events: Vec<Event>,
+    receipts: &[Receipt],
+) -> Vec<Moment> {
+    let plain =
+        |at, status| Moment { at, status, reason: None, event: None, detail: None, until: None };
     let until = notification.send_at.filter(|send_at| *send_at > notification.accepted_at);
     let reason = until.map(|_| Reason::Scheduled);
     let mut moments =
@@ -144,12 +168,42 @@ fn timeline(notification: &Notification, attempts: &[Attempt], events: Vec<Event
         at,
         status,
         reason,
+        event: None,
         detail,
-        until: due_at.filter(|due_at| *due_at > at),
+        until: due_at.filter(|due_at| *due_at > at && reason != Some(Reason::NoProvider)),
+    }));
+    let asides =
+        receipts.iter().filter(|receipt| receipt.r#type.is_an_aside() && receipt.copy.is_none());
+    moments.extend(asides.map(|receipt| Moment {
+        event: Some(receipt.r#type),
+        detail: receipt.detail.clone(),
+        ..plain(receipt.received_at, Status::Queued)
     }));
     // Acceptance stays first even if two machines' clocks disagree.
     moments[1..].sort_by_key(|moment| moment.at);
+    for index in 1..moments.len() {
+        if moments[index].event.is_some() {
+            moments[index].status = moments[index - 1].status;
+        }
+    }
     moments
+}
+
+fn mark_possible_duplicates(setup: &Setup, attempts: &mut [Attempt]) {
+    for index in 1..attempts.len() {
+        let (earlier, [attempt, ..]) = attempts.split_at_mut(index) else { continue };
+        let outlet = attempt.provider.and_then(|account| setup.outlet_of(account));
+        let is_merged = |other: &Attempt| {
+            other.provider == attempt.provider
+                && outlet.is_some_and(|outlet| outlet.has(|it| it.repeats_harmlessly))
+                && attempt.authorized_at.since(other.authorized_at) <= HARMLESS_FOR
+        };
+        attempt.possible_duplicate = earlier.iter().any(|other| {
+            other.outcome.is_some_and(Outcome::may_have_gone)
+                && other.to == attempt.to
+                && !is_merged(other)
+        });
+    }
 }
 
 impl Service {
@@ -195,10 +249,36 @@ impl Service {
         let db = &mut *self.db.begin_snapshot().await?;
         let delivery = read_delivery(db, setup, id).await?;
         let notification = Notification::read(db, setup, id.notification()).await?;
-        let attempts = history::attempts(db, scope, id).await?;
+        let mut attempts = history::attempts(db, scope, id).await?;
+        mark_possible_duplicates(setup, &mut attempts);
+        let mut kept = receipts::kept(db, &[(id.0, id.made_after())]).await?;
+        kept.sort_by_key(|receipt| (receipt.received_at, receipt.at));
+        let receipt = |receipts::Kept {
+                           fact,
+                           at,
+                           received_at,
+                           account,
+                           attempt,
+                           copy,
+                           detail,
+                           price,
+                           ..
+                       }| {
+            Receipt {
+                r#type: fact,
+                at,
+                received_at,
+                provider: account,
+                attempt,
+                copy,
+                detail,
+                price,
+            }
+        };
+        let receipts: Vec<_> = kept.into_iter().map(receipt).collect();
         let events = history::events(db, scope, id).await?;
-        let timeline = timeline(&notification, &attempts, events);
-        Ok(DeliveryStory { delivery, attempts, timeline })
+        let timeline = timeline(&notification, &attempts, events, &receipts);
+        Ok(DeliveryStory { delivery, attempts, receipts, timeline })
     }
 }
 

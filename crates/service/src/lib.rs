@@ -2,6 +2,7 @@
 
 pub mod accounts;
 mod batcher;
+pub mod budget;
 mod caller;
 pub mod categories;
 pub mod center;
@@ -14,12 +15,15 @@ mod download;
 mod erasure;
 mod error;
 mod export;
+pub mod health;
 pub mod history;
 pub mod imports;
+mod inquiries;
 pub mod intake;
 pub mod keys;
 pub mod log;
 pub mod people;
+pub mod receipts;
 pub mod recipients;
 pub mod refusals;
 pub mod settings;
@@ -76,6 +80,7 @@ pub struct Service {
     directory: Directory,
     intake: intake::Intake,
     dispatch: dispatch::Dispatch,
+    receipts: receipts::Receipts,
     tracer: refusals::Tracer,
     key_uses: keys::Uses,
     uploads: imports::Uploads,
@@ -110,7 +115,8 @@ impl Service {
         Ok(Arc::new(Self {
             directory: Directory::new(installation.revision),
             intake: intake::Intake::start(&db, &lanes),
-            dispatch: dispatch::Dispatch::start(&db, &lanes),
+            dispatch: dispatch::Dispatch::start(&db, &lanes, config.retry_delay),
+            receipts: receipts::Receipts::start(&db),
             tracer: refusals::Tracer::start(&db),
             key_uses: keys::Uses::default(),
             uploads: imports::Uploads::default(),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use domain::{
     Invalid, Permission, RecipientId, Time,
-    address::{Phone, Platform},
+    address::{Phone, Platform, PushKeys},
     recipient::{Kind, Person, Profile},
 };
 pub use ledger::devices::Device;
@@ -34,11 +34,43 @@ impl From<recipients::Recipient> for Recipient {
     }
 }
 
+/// A `platform` and a `token`, or a browser's push subscription as it stands.
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewDevice {
-    pub platform: Platform,
-    pub token: String,
+    pub platform: Option<Platform>,
+    pub token: Option<String>,
+    pub endpoint: Option<String>,
+    pub keys: Option<PushKeys>,
+    /// Browsers include it. It is not used.
+    #[serde(rename = "expirationTime")]
+    pub expiration_time: Option<f64>,
+}
+
+impl NewDevice {
+    fn read(self) -> Result<Device, Invalid> {
+        let (field, platform, token) = match (self.platform, self.token, self.endpoint, &self.keys)
+        {
+            (Some(platform @ (Platform::Fcm | Platform::Apns)), Some(token), None, None) => {
+                ("token", platform, token)
+            }
+            (None | Some(Platform::Web), None, Some(endpoint), Some(keys)) => {
+                providers::check_subscription(&endpoint, keys)?;
+                ("endpoint", Platform::Web, endpoint)
+            }
+            _ => {
+                let detail = "Give a platform (fcm or apns) and a token, or a web push \
+                              subscription's endpoint and keys.";
+                return Err(Invalid::new("", detail));
+            }
+        };
+        let printable = token.bytes().all(|byte| byte.is_ascii_graphic());
+        if !printable || !(1..=LONGEST_TOKEN).contains(&token.len()) {
+            let detail = format!("Use 1 to {LONGEST_TOKEN} ASCII characters, without spaces.");
+            return Err(Invalid::new(field, detail));
+        }
+        Ok(Device { platform, token, keys: self.keys, registered_at: Time::now() })
+    }
 }
 
 pub(crate) async fn id_of(db: &mut Connection, scope: Scope, handle: &str) -> Result<RecipientId> {
@@ -125,13 +157,7 @@ impl Service {
 
     pub async fn add_device(&self, caller: &Caller, id: &str, new: NewDevice) -> Result<Device> {
         let scope = caller.allowed_to(Permission::Recipients)?;
-        let printable = new.token.bytes().all(|byte| byte.is_ascii_graphic());
-        if !printable || !(1..=LONGEST_TOKEN).contains(&new.token.len()) {
-            let detail = format!("Use 1 to {LONGEST_TOKEN} ASCII characters, without spaces.");
-            return Err(Invalid::new("token", detail).into());
-        }
-        let device =
-            Device { platform: new.platform, token: new.token, registered_at: Time::now() };
+        let device = new.read()?;
         let db = &mut *self.db.connection().await?;
         let id = id_of(db, scope, id).await?;
         devices::add(db, scope, id, &device).await?;

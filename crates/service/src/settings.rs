@@ -1,11 +1,14 @@
 //! A tenant's own settings, and its logo.
 
+use std::collections::BTreeMap;
+
 use domain::{
-    Invalid, Permission, Span, TenantId,
+    Channel, Invalid, Money, Permission, Span, TenantId,
     address::Region,
     caps::FrequencyCap,
     input::{check_name, present},
     recipient::zone_named,
+    routing::Strategy,
     tenant::Colour,
     time::DAY,
 };
@@ -29,7 +32,7 @@ pub struct SettingsAndLimits {
     pub backlog_limit: i64,
 }
 
-/// A field that is left out stays. `null` turns off a cap or the region.
+/// A field that is left out stays. `null` turns off a cap, the region, the countries or the budget.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SettingsChange {
@@ -44,11 +47,17 @@ pub struct SettingsChange {
     pub promotional_daily_cap: Option<Option<i32>>,
     pub duplicate_window: Option<Span>,
     pub urgent_duplicate_window: Option<Span>,
+    /// Merged channel by channel.
+    pub routing: BTreeMap<Channel, Strategy>,
+    #[serde(deserialize_with = "present")]
+    pub sms_countries: Option<Option<Vec<Region>>>,
+    #[serde(deserialize_with = "present")]
+    pub monthly_budget: Option<Option<Money>>,
 }
 
 impl SettingsChange {
     fn applied_to(self, was: Settings) -> Result<Settings, Invalid> {
-        let now = Settings {
+        let mut now = Settings {
             name: self.name.unwrap_or(was.name),
             colour: self.colour.unwrap_or(was.colour),
             region: self.region.unwrap_or(was.region),
@@ -59,7 +68,14 @@ impl SettingsChange {
             urgent_duplicate_window: self
                 .urgent_duplicate_window
                 .unwrap_or(was.urgent_duplicate_window),
+            routing: was.routing.into_iter().chain(self.routing).collect(),
+            sms_countries: self.sms_countries.unwrap_or(was.sms_countries),
+            monthly_budget: self.monthly_budget.unwrap_or(was.monthly_budget),
         };
+        if let Some(countries) = &mut now.sms_countries {
+            countries.sort();
+            countries.dedup();
+        }
         check_name("name", &now.name)?;
         zone_named("time_zone", &now.time_zone)?;
         now.caps().validate()?;

@@ -11,7 +11,8 @@ use domain::{
 use ledger::{
     Connection, Db,
     consent::{self, Record},
-    recipients, search, suppressions,
+    recipients::{self, Recipient},
+    search, suppressions,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -84,23 +85,61 @@ pub(crate) struct Ban<'a> {
     pub sayer: Option<RecipientId>,
 }
 
+/// Everyone who holds the address, and the sayer.
+async fn lock_holders(
+    db: &mut Connection,
+    setup: &Setup,
+    (channel, address): (Channel, &str),
+    sayer: Option<RecipientId>,
+) -> Result<Vec<Recipient>> {
+    let on = |wanted| (channel == wanted).then_some(address);
+    let mut ids =
+        search::holders(db, setup.scope, on(Channel::Email), on(Channel::Sms), None).await?;
+    ids.extend(sayer);
+    Ok(recipients::lock(db, setup.scope, &ids).await?)
+}
+
 /// Stores it under the locks of everyone who holds the address. False if it was there already.
 pub(crate) async fn impose(db: &mut Connection, setup: &Setup, ban: Ban<'_>) -> Result<bool> {
-    let (scope, on) =
-        (setup.scope, |channel| (ban.block.channel == channel).then_some(ban.address));
-    let mut ids = search::holders(db, scope, on(Channel::Email), on(Channel::Sms), None).await?;
-    ids.extend(ban.sayer);
-    let mut holders = recipients::lock(db, scope, &ids).await?;
+    let mut holders = lock_holders(db, setup, (ban.block.channel, ban.address), ban.sayer).await?;
     let was_erased =
         holders.extract_if(.., |holder| holder.identity.kind == Kind::Erased).count() > 0;
-    let mut new = suppressions::Suppression::of_address(scope.environment, ban.address, ban.block);
+    let mut new =
+        suppressions::Suppression::of_address(setup.scope.environment, ban.address, ban.block);
     (new.address, new.detail) = (new.address.filter(|_| !was_erased), ban.detail);
     let is_new = suppressions::add_across_tenants(db, &[new]).await? > 0;
-    let Some((change, via)) = ban.said else { return Ok(is_new) };
+    if let Some(said) = ban.said {
+        note(db, setup, holders, (said, ban.actor), ban.sayer, is_new).await?;
+    }
+    Ok(is_new)
+}
+
+/// For a number that has replied START. What its holders have said in other ways still stands.
+pub(crate) async fn lift_stop(db: &mut Connection, setup: &Setup, number: &str) -> Result<()> {
+    let holders = lock_holders(db, setup, (Channel::Sms, number), None).await?;
+    let subject = Subject::address(setup.scope.environment, Channel::Sms, number);
+    let held = suppressions::on(db, &[subject]).await?;
+    let Some(stop) = held.iter().find(|held| held.block.cause == Cause::Stop) else {
+        return Ok(());
+    };
+    suppressions::remove(db, stop).await?;
+    let said = (Change::switch(None, Channel::Sms, true), Via::Start);
+    note(db, setup, holders, (said, None), None, true).await
+}
+
+/// Gives a consent record to each holder for whom it is news.
+async fn note(
+    db: &mut Connection,
+    setup: &Setup,
+    mut holders: Vec<Recipient>,
+    ((change, via), actor): ((Change, Via), Option<&str>),
+    sayer: Option<RecipientId>,
+    is_new: bool,
+) -> Result<()> {
     let mut records = Vec::new();
     for holder in &mut holders {
-        let (before, is_sayer) = (holder.preferences.clone(), Some(holder.id) == ban.sayer);
-        let record = Record::of(holder, change.clone(), via, ban.actor);
+        let (before, is_sayer) = (holder.preferences.clone(), Some(holder.id) == sayer);
+        let record = Record::of(holder, change.clone(), via, actor);
         let is_news = is_new || (is_sayer && holder.preferences != before);
         // For the others it holds through the address, and goes if they move to another.
         if !is_sayer {
@@ -108,18 +147,10 @@ pub(crate) async fn impose(db: &mut Connection, setup: &Setup, ban: Ban<'_>) -> 
         }
         records.extend(is_news.then_some((&*holder, record)));
     }
-    recipients::update_across_tenants(
-        db,
-        &records.iter().map(|(holder, _)| *holder).collect::<Vec<_>>(),
-    )
-    .await?;
-    consent::append(
-        db,
-        scope,
-        &records.iter().map(|(holder, record)| (holder.id, record)).collect::<Vec<_>>(),
-    )
-    .await?;
-    Ok(is_new)
+    let changed: Vec<_> = records.iter().map(|(holder, _)| *holder).collect();
+    recipients::update_across_tenants(db, &changed).await?;
+    let records: Vec<_> = records.iter().map(|(holder, record)| (holder.id, record)).collect();
+    Ok(consent::append(db, setup.scope, &records).await?)
 }
 
 impl Service {

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use domain::{Reason, Status, Time, outcome::Outcome, time::DAY};
+use domain::{
+    Reason, Status, Time,
+    outcome::{Outcome, Situation},
+    time::DAY,
+};
 use ledger::{
     Db,
     settle::{self, Ending, Transition},
@@ -38,7 +42,19 @@ impl Service {
             tracing::warn!(count = leases.len(), "leases lapsed; their deliveries are unknown");
         }
         for lease in leases {
-            self.record(Ending::new(lease, Outcome::Lapsed), None, Aftermath::None).await;
+            let setup = self.setup(lease.environment).await?;
+            let outlet = lease.account.and_then(|account| setup.outlet_of(account));
+            let repeats_harmlessly =
+                outlet.is_some_and(|outlet| outlet.has(|it| it.repeats_harmlessly));
+            let situation =
+                Situation { spent: lease.spent_attempts, repeats_harmlessly, others: None };
+            self.record(
+                Ending::new(lease, Outcome::Lapsed),
+                situation,
+                Time::now(),
+                Aftermath::None,
+            )
+            .await;
         }
         Ok(())
     }
@@ -54,6 +70,26 @@ impl Service {
             settle::apply(&mut tx, &stale.iter().map(expire).collect::<Vec<_>>()).await?;
             Db::commit(tx).await?;
             Ok(stale.len() as i64)
+        })
+        .await
+    }
+
+    /// Wakes deliveries that were held for an account, once their tenant has changed anything. A
+    /// budget can also come to have room by itself, when a call fails or a price is corrected.
+    pub async fn release_held(&self) -> Result<()> {
+        let spent = self.count_spending().await?;
+        in_chunks(|| async {
+            let (mut tx, now) = (self.db.begin_batch().await?, Time::now());
+            let held = settle::take_held(&mut tx, &spent, CHUNK).await?;
+            let wake = |&delivery| Transition {
+                due_at: Some(now),
+                is_quiet: true,
+                ..Transition::from_queued(delivery, now, Status::Queued, None)
+            };
+            let lanes = settle::apply(&mut tx, &held.iter().map(wake).collect::<Vec<_>>()).await?;
+            Db::commit(tx).await?;
+            self.lanes.mark_all(lanes);
+            Ok(held.len() as i64)
         })
         .await
     }

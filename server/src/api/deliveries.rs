@@ -3,25 +3,34 @@
 use axum::{Json, http::StatusCode};
 use domain::{Channel, DeliveryId, RefusalId};
 use serde::Deserialize;
+use serde_json::{Value, json};
 use service::{
     Page,
     content::{self, Capture},
-    control::Retried,
+    control::{BulkRetried, BulkRetry, Retried},
+    health::Attention,
     history::{Delivery, DeliveryStory},
     log::LogFilter,
+    receipts::NewEvent,
     refusals::{self, Refusal},
 };
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
 use super::{PageParams, Reply, ReplyWithStatus, Routes};
-use crate::http::extract::{Api, List, Path};
+use crate::http::{
+    body::JsonBody,
+    extract::{Api, List, Path},
+};
 
 pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_deliveries))
         .routes(routes!(get_delivery))
         .routes(routes!(retry_delivery))
+        .routes(routes!(retry_deliveries))
+        .routes(routes!(add_event))
+        .routes(routes!(get_attention))
         .routes(routes!(list_refusals))
         .routes(routes!(list_sandbox_messages))
 }
@@ -48,6 +57,35 @@ async fn get_delivery(api: Api, Path(id): Path<DeliveryId>) -> Reply<DeliverySto
     responses((status = 202, description = "It is queued again", body = Retried)))]
 async fn retry_delivery(api: Api, Path(id): Path<DeliveryId>) -> ReplyWithStatus<Retried> {
     Ok((StatusCode::ACCEPTED, Json(api.service.retry(&api.caller, id).await?)))
+}
+
+/// Retry the deliveries of one status, and of one cause if given
+#[utoipa::path(post, path = "/v1/deliveries/retry", tag = "Log", request_body = BulkRetry,
+    responses((status = 202, description = "They are queued again", body = BulkRetried)))]
+async fn retry_deliveries(
+    api: Api,
+    JsonBody(which): JsonBody<BulkRetry>,
+) -> ReplyWithStatus<BulkRetried> {
+    Ok((StatusCode::ACCEPTED, Json(api.service.retry_many(&api.caller, which).await?)))
+}
+
+/// Report that a message was read or clicked
+#[utoipa::path(post, path = "/v1/deliveries/{id}/events", tag = "Log", request_body = NewEvent,
+    responses((status = 202, description = "Stored durably; it joins the timeline within a second", body = Object)))]
+async fn add_event(
+    api: Api,
+    Path(id): Path<DeliveryId>,
+    JsonBody(event): JsonBody<NewEvent>,
+) -> ReplyWithStatus<Value> {
+    api.service.add_event(&api.caller, id, event).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!({"id": id}))))
+}
+
+/// List dead letters, unknowns and broken accounts, by cause
+#[utoipa::path(get, path = "/v1/attention", tag = "Log",
+    responses((status = 200, description = "What needs attention", body = Attention)))]
+async fn get_attention(api: Api) -> Reply<Attention> {
+    Ok(Json(api.service.attention(&api.caller).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

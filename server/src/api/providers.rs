@@ -5,6 +5,7 @@ use domain::AccountId;
 use service::{
     Page,
     accounts::{NewProvider, Provider, ProviderChange},
+    health::Health,
 };
 use utoipa_axum::routes;
 
@@ -18,6 +19,7 @@ pub fn routes() -> Routes {
     Routes::new()
         .routes(routes!(add_provider, list_providers))
         .routes(routes!(get_provider, change_provider))
+        .routes(routes!(get_health))
 }
 
 /// Connect a provider account
@@ -50,4 +52,11 @@ async fn change_provider(
     JsonBody(change): JsonBody<ProviderChange>,
 ) -> Reply<Provider> {
     Ok(Json(api.service.change_provider(&api.caller, id, change).await?))
+}
+
+/// Read an account's health, quota use and spend
+#[utoipa::path(get, path = "/v1/providers/{id}/health", tag = "Providers",
+    responses((status = 200, description = "How it is doing", body = Health)))]
+async fn get_health(api: Api, Path(id): Path<AccountId>) -> Reply<Health> {
+    Ok(Json(api.service.health(&api.caller, id).await?))
 }

@@ -1,6 +1,7 @@
 //! The HTTP server: its routes, and what happens around every request.
 
 pub mod body;
+mod callbacks;
 pub mod extract;
 pub mod problem;
 
@@ -16,7 +17,7 @@ use axum::{
     http::{HeaderMap, HeaderValue, StatusCode},
     middleware::{self, Next},
     response::{IntoResponse, Response},
-    routing::get,
+    routing::{get, post},
     serve::ListenerExt,
 };
 use domain::{RequestId, new_id};
@@ -47,6 +48,7 @@ fn routes(service: &Service) -> Router<Arc<Service>> {
     let no_method = "This path takes other methods. See /openapi.json.";
     api::routes()
         .merge(app::router(service))
+        .route("/callbacks/{id}", post(callbacks::hear))
         .route("/healthz", get(async || "alive\n"))
         .route("/readyz", get(ready))
         .fallback(async move |headers: HeaderMap| {

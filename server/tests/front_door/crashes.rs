@@ -76,6 +76,7 @@ async fn a_kill_in_mid_flight_loses_nothing_and_resends_nothing() {
     let world = World::new().await.set("TIDINGS_PROVIDER_TIMEOUT", "8s");
     let (world, mut up, Tenant { live, .. }) = world.and_start("up").await;
     let provider = live.connect("sendgrid", json!({})).await;
+    provider.hide_from_lookups(true);
     provider.next([Behaviour::Accept; 100]);
     provider.always(Behaviour::Hang);
     live.send(emails("a", 1000)).await;
@@ -123,6 +124,7 @@ async fn sigterm_finishes_what_is_in_flight_and_leaves_no_unknowns() {
 async fn an_answer_that_comes_after_its_lease_lapsed_settles_the_delivery() {
     let (world, _server, Tenant { live, .. }) = World::new().await.and_start("serve").await;
     let provider = live.connect("sendgrid", json!({"price": "1"})).await;
+    provider.hide_from_lookups(true);
     provider.always(Behaviour::Slow(Duration::from_secs(4)));
     let _worker = world.start("work").await;
     let id = live.send(email("a@example.test")).await;
@@ -131,8 +133,9 @@ async fn an_answer_that_comes_after_its_lease_lapsed_settles_the_delivery() {
     sqlx::query("update leases set lapses_at = now()").execute(&world.db).await.unwrap();
 
     let delivery = live.delivery_when(&id, "handed_off").await;
+    let steps = delivery["timeline"].as_array().unwrap().iter().filter(|m| m["event"].is_null());
     assert_eq!(
-        delivery["timeline"].each("status"),
+        Value::from_iter(steps.cloned()).each("status"),
         json!(["queued", "in_flight", "unknown", "handed_off"])
     );
     assert_eq!(

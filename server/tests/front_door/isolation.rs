@@ -93,6 +93,16 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
         ("GET", "/v1/deliveries", "", none(), "log", SeeTheirOwn),
         ("GET", "/v1/deliveries/{id}", &failed, none(), "log", GetNotFound),
         ("POST", "/v1/deliveries/{id}/retry", &failed, none(), "send", GetNotFound),
+        (
+            "POST",
+            "/v1/deliveries/{id}/events",
+            &failed,
+            json!({"type": "read"}),
+            "send",
+            GetNotFound,
+        ),
+        ("POST", "/v1/deliveries/retry", "", json!({"status": "failed"}), "send", SeeTheirOwn),
+        ("GET", "/v1/attention", "", none(), "log", SeeTheirOwn),
         ("GET", "/v1/refusals", "", none(), "log", SeeTheirOwn),
         ("GET", "/v1/sandbox/messages", "", none(), "log", SeeTheirOwn),
         ("POST", "/v1/notifications", "", email("a@example.test"), "send", SeeTheirOwn),
@@ -182,6 +192,7 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
         ("GET", "/v1/providers", "", none(), "providers", SeeTheirOwn),
         ("POST", "/v1/providers", "", provider.account("twilio"), "providers", SeeTheirOwn),
         ("GET", "/v1/providers/{id}", &account, none(), "providers", GetNotFound),
+        ("GET", "/v1/providers/{id}/health", &account, none(), "providers", GetNotFound),
         (
             "PATCH",
             "/v1/providers/{id}",
@@ -225,7 +236,9 @@ async fn view(owner: &Api, routes: &[Route]) -> Vec<Value> {
         for item in seen.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten() {
             item["last_used_at"].take();
         }
-        seen.get_mut("exported_at").map(Value::take);
+        for passing in ["exported_at", "calls_last_second"] {
+            seen.get_mut(passing).map(Value::take);
+        }
         view.push(seen);
     }
     view

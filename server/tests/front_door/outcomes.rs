@@ -4,10 +4,6 @@ use crate::harness::*;
 
 const KINDS: [&str; 3] = ["smtp", "sendgrid", "twilio"];
 
-fn message(kind: &str) -> Value {
-    if kind == "twilio" { sms("+447911123456") } else { email("a@example.test") }
-}
-
 /// For each kind of provider: a new tenant sends one message, which meets `behaviours` and ends
 /// as `status`.
 async fn for_each_kind(
@@ -20,8 +16,9 @@ async fn for_each_kind(
     for kind in KINDS {
         let Tenant { live, .. } = world.tenant(&up).await;
         let provider = live.connect(kind, json!({"price": "0.0083"})).await;
+        provider.hide_from_lookups(true);
         provider.next(behaviours.iter().copied());
-        let delivery = live.delivery_when(&live.send(message(kind)).await, status).await;
+        let delivery = live.delivery_when(&live.send(message_for(kind)).await, status).await;
         check(&live, &provider, delivery).await;
     }
     world.expect_settled().await;
@@ -118,30 +115,53 @@ async fn a_dead_address_bounces() {
     for kind in ["smtp", "twilio"] {
         let provider = live.connect(kind, json!({})).await;
         provider.always(Behaviour::RejectAddress);
-        let delivery = live.delivery_when(&live.send(message(kind)).await, "bounced").await;
+        let delivery = live.delivery_when(&live.send(message_for(kind)).await, "bounced").await;
         assert_eq!((delivery["reason"].text(), provider.calls()), ("bad_address", 1));
     }
 }
 
 #[tokio::test]
-async fn a_provider_that_cannot_be_reached_is_never_unknown() {
+async fn work_waits_out_an_outage_and_spends_no_attempt() {
     let world = World::new().await;
     let up = world.start("up").await;
-    // Bound and not listening, so that connections are refused and nothing else takes the port.
-    let closed = tokio::net::TcpSocket::new_v4().unwrap();
-    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let address = closed.local_addr().unwrap();
     for kind in KINDS {
         let Tenant { live, .. } = world.tenant(&up).await;
-        let mut account = Simulator::start().unwrap().account(kind);
-        match kind {
-            "smtp" => account["settings"]["port"] = json!(address.port()),
-            _ => account["settings"]["base_url"] = json!(format!("http://{address}")),
-        }
-        live.post("/v1/providers", account).await.ok();
-        let delivery = live.delivery_when(&live.send(message(kind)).await, "failed").await;
-        assert_eq!(delivery["attempts"].each("outcome"), json!(vec!["retry"; 3]));
+        let provider = live.connect(kind, json!({})).await;
+        provider.refuse_connections(true);
+        let id = live.send(message_for(kind)).await;
+        let outcomes = async || live.story(&id).await["attempts"].each("outcome");
+        eventually(json!(vec!["unreachable"; 3]), outcomes).await;
+        assert_eq!(live.story(&id).await["reason"], "provider_down");
+        assert_eq!(
+            live.get("/v1/attention").await.ok()["providers"].each("state"),
+            json!(["broken"])
+        );
+
+        provider.refuse_connections(false);
+
+        live.delivery_when(&id, "handed_off").await;
+        assert_eq!(
+            (live.health(&provider).await["state"].text(), provider.calls()),
+            ("working", 1)
+        );
     }
+}
+
+#[tokio::test]
+async fn a_pool_whose_greetings_stall_recovers_unaided() {
+    let world = World::new().await.set("TIDINGS_PROVIDER_TIMEOUT", "1s");
+    let (world, _up, Tenant { live, .. }) = world.and_start("up").await;
+    let provider = Simulator::start().unwrap();
+    let mut account = provider.account("smtp");
+    account["settings"]["connections"] = json!(2);
+    provider.next([Behaviour::StallGreeting; 5]);
+    live.post("/v1/providers", account).await.ok();
+
+    live.send(emails("a", 20)).await;
+
+    world.expect_settled().await;
+    expect_each_once(&provider, 20).await;
+    assert_eq!(live.count("handed_off").await, 20);
 }
 
 #[tokio::test]
@@ -157,7 +177,7 @@ async fn wrong_credentials_hold_the_work_until_they_are_mended() {
             "/v1/providers/{}",
             live.post("/v1/providers", account).await.ok()["id"].text()
         );
-        let id = live.send(message(kind)).await;
+        let id = live.send(message_for(kind)).await;
         eventually(json!(["account_problem"]), async || {
             live.deliveries_of(&id).await.each("reason")
         })

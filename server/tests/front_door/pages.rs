@@ -143,6 +143,8 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         ("POST", "/settings", "", Admin, &[("name", "Shop")]),
         ("POST", "/settings/logo", "", Admin, &[]),
         ("POST", "/settings/logo/remove", "", Admin, &[]),
+        ("GET", "/attention", "", Viewer, &[]),
+        ("POST", "/attention/retry", "", Developer, &[("status", "expired")]),
         ("GET", "/providers", "", Viewer, &[]),
         ("GET", "/providers/new/{id}", "smtp", Admin, &[]),
         ("POST", "/providers/new/{id}", "smtp", Admin, ACCOUNT),

@@ -1,5 +1,8 @@
 with attempt as (
-    update attempts set address = '', detail = null, provider_ref = null where delivery_id = any($2)
+    update attempts set address = '', detail = null, provider_ref = null, text_digest = null
+    where delivery_id = any($2)
+), receipt as (
+    update receipts set provider_ref = null, detail = null where about = any($2)
 ), event as (
     update events set detail = null where delivery_id = any($2) and detail is not null
 ), capture as (

@@ -22,6 +22,14 @@ with delta as (
     from net group by 1, 2, 3, 4, 5
     on conflict (environment_id, channel, category_id, template_id, status)
     do update set count = s.count + excluded.count
+), spent as (
+    insert into spending as s (environment_id, day, account_id, messages, cost)
+    -- From any other status, it corrects the price of a message that is counted already.
+    select environment_id, date_bin('1 day', now(), 'epoch'), account_id,
+        coalesce(sum(count) filter (where from_status in ('queued', 'unknown')), 0), sum(cost)
+    from delta where account_id is not null group by 1, 3
+    on conflict (environment_id, day, account_id)
+    do update set messages = s.messages + excluded.messages, cost = s.cost + excluded.cost
 ), backlog as (
     insert into backlogs as b (environment_id, queued)
     select environment_id, sum(count) from net where status = 'queued' group by 1

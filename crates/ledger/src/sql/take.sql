@@ -1,7 +1,8 @@
 with removed as (delete from waiting where ctid = any($2::text[]::tid[]))
 select
     d.id, (select clock_timestamp()) as "now!",
-    d.category_id, d.due_at, d.expires_at, d.attempts, d.spent_attempts, d.weight, d.data,
+    d.category_id, d.due_at, d.expires_at, d.attempts, d.weight, d.data,
+    d.earlier_attempts, d.reason as "reason: Reason",
     taken.notification_id is not null as "has_source!",
     n.template_id as "template_id?", n.template_version as "template_version?",
     n.content as "content?", n.data as "shared_data?", n.attachments as "attachments?",
@@ -12,8 +13,8 @@ select
     r.preferred_channels as "preferred_channels: Vec<Channel>",
     r.preferences as "preferences: Json<Preferences>", r.consent, r.tally,
     case when $1::channel = 'push' then
-        (select token from devices where recipient_id = r.id order by registered_at desc limit 1)
-    end as device
+        (select jsonb_agg(devices order by registered_at desc) from devices where recipient_id = r.id)
+    end as "devices: Json<Vec<Device>>"
 from unnest($3::int[], $4::bigint[], $5::uuid[], $6::uuid[])
     taken(environment_id, recipient_id, delivery_id, notification_id)
 -- The limits keep each of these a lookup by key, whatever the planner believes about the sizes.

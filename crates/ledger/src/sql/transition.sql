@@ -1,41 +1,58 @@
 with changed as (
     update deliveries d
-    set status = coalesce(c.to_status, d.status),
-        reason = case when c.to_status is null then d.reason else c.reason end,
-        detail = case when c.to_status is null then d.detail else c.detail end,
+    set status = coalesce(
+            case when c.to_status in ('bounced', 'failed', 'suppressed', 'expired', 'cancelled', 'unknown')
+                and not coalesce(c.is_proven, false) then d.at_least end,
+            c.to_status, d.status),
+        reason = case
+            when c.to_status is null or c.is_quiet then d.reason
+            when d.at_least is null or c.is_proven or c.to_status < 'bounced' then c.reason
+            when d.at_least = 'unknown' then 'no_reply'
+        end,
+        detail = case
+            when c.to_status is null then d.detail
+            when d.at_least is null or c.is_proven or c.to_status < 'bounced' then c.detail
+        end,
+        at_least = case when c.is_proven then null else least(d.at_least, c.at_least) end,
         due_at = coalesce(c.due_at, d.due_at),
         expires_at = coalesce(c.expires_at, d.expires_at),
         attempts = coalesce(c.attempts, d.attempts),
-        spent_attempts = coalesce(c.spent_attempts, d.spent_attempts),
-        cost = d.cost + c.cost,
+        earlier_attempts = case when c.is_anew then d.attempts else d.earlier_attempts end,
+        cost = d.cost + coalesce(c.cost, 0),
         updated_at = c.at
     from unnest(
         $1::int[], $2::uuid[], $3::timestamptz[], $4::status[], $5::status[], $6::text[], $7::text[],
-        $8::timestamptz[], $9::timestamptz[], $10::int[], $11::smallint[], $12::bigint[]
+        $8::timestamptz[], $9::timestamptz[], $10::int[], $11::uuid[], $12::bigint[],
+        $15::status[], $16::bigint[], $17::bool[], $18::bool[], $19::bool[]
     ) c(environment, id, at, from_status, to_status, reason, detail,
-        due_at, expires_at, attempts, spent_attempts, cost)
+        due_at, expires_at, attempts, account, cost,
+        at_least, held_at, is_anew, is_quiet, is_proven)
     where d.environment_id = any(array[c.environment]) and d.id = c.id and d.status = c.from_status
         -- Leaves other days' partitions unopened.
         and d.id between $13 and $14
     returning d.id, d.environment_id, d.channel, d.priority, d.category_id, d.template_id,
-        d.recipient_id, d.accepted_at, d.due_at, d.expires_at, d.weight, d.status,
-        c.at, c.from_status, c.to_status, c.reason, c.detail, c.cost
+        d.recipient_id, d.accepted_at, d.due_at, d.expires_at, d.weight, d.status, d.reason,
+        c.at, c.from_status, c.to_status, c.detail, c.account, c.cost, c.held_at, c.is_quiet, c.is_proven
 ), logged as (
     insert into events (delivery_id, environment_id, at, status, reason, detail, due_at)
-    select id, environment_id, at, to_status, reason, detail,
-        case when to_status = 'queued' then due_at end
-    from changed where to_status <> 'handed_off'
+    select id, environment_id, at, status, reason, detail, case when status = 'queued' then due_at end
+    from changed
+    where to_status is not null and is_quiet is null and (status <> 'handed_off' or is_proven)
 ), counted as (
     insert into rollup_deltas (
         environment_id, minute, channel, priority, category_id, template_id,
-        from_status, to_status, count, cost
+        from_status, to_status, account_id, count, cost
     )
     select environment_id, date_bin('1 minute', accepted_at, 'epoch'), channel, priority,
-        category_id, template_id, from_status, status, count(*), sum(cost)
-    from changed group by 1, 2, 3, 4, 5, 6, 7, 8
+        category_id, template_id, from_status, status, account, count(*), coalesce(sum(cost), 0)
+    from changed group by 1, 2, 3, 4, 5, 6, 7, 8, 9
 ), queued as (
-    insert into waiting (delivery_id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight)
-    select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight
+    insert into waiting (
+        delivery_id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight,
+        held_at, for_budget
+    )
+    select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight,
+        held_at, reason = 'budget'
     from changed where to_status = 'queued'
     returning environment_id, channel, priority, due_at
 )

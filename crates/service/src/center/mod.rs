@@ -87,7 +87,7 @@ impl Service {
             match channel {
                 Channel::Email | Channel::Sms => Some((channel, Some(masked(address)))),
                 Channel::Push => Some((channel, None)),
-                Channel::InApp => setup.outlet(channel).map(|_| (channel, None)),
+                Channel::InApp => setup.serves(channel).then_some((channel, None)),
             }
         };
         center.channels = Channel::ALL.iter().filter_map(shown).collect();

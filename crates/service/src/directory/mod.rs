@@ -14,14 +14,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use domain::{EnvironmentId, TenantId};
+use domain::{AccountId, EnvironmentId, TenantId};
 use ledger::{Db, Tx, keys::Grant};
 use moka::sync::Cache;
 use parking_lot::RwLock;
 use tokio::{sync::Mutex, time::timeout};
 
 pub use self::{
-    outlet::{Outlet, Sender},
+    outlet::{Outlet, Sender, edition},
     setup::Setup,
     versions::Version,
 };
@@ -40,6 +40,7 @@ pub struct Directory {
     loading: Mutex<()>,
     setups: Cache<EnvironmentId, Arc<Setup>>,
     grants: Cache<[u8; 32], Arc<Grant>>,
+    homes: Cache<AccountId, EnvironmentId>,
     versions: versions::Versions,
 }
 
@@ -62,6 +63,7 @@ impl Directory {
             loading: Mutex::new(()),
             setups: Cache::new(MOST_CACHED),
             grants: Cache::new(MOST_CACHED),
+            homes: Cache::new(MOST_CACHED),
             versions: versions::cache(),
         }
     }
@@ -101,6 +103,26 @@ impl Service {
                 .remove(&environment)
                 .ok_or(Error::NotFound("tenant")),
         }
+    }
+
+    /// For a callback, which names only its account.
+    pub(crate) async fn home_of(&self, account: AccountId) -> Result<Arc<Setup>> {
+        if let Some(environment) = self.directory.homes.get(&account) {
+            return self.setup(environment).await;
+        }
+        let found = ledger::accounts::environment_across_tenants(
+            &mut *self.db.connection().await?,
+            account,
+        )
+        .await?;
+        let environment = found.ok_or(Error::NotFound("provider"))?;
+        let setup = self.newest_setup(environment).await?;
+        self.directory.homes.insert(account, environment);
+        Ok(setup)
+    }
+
+    pub(crate) fn cached_setup(&self, environment: EnvironmentId) -> Option<Arc<Setup>> {
+        self.directory.setups.get(&environment)
     }
 
     /// Leaves out environments that no longer exist.

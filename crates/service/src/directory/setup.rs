@@ -3,7 +3,8 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use domain::{
-    Category, CategoryId, Channel, EnvironmentId, Mode, Priority, TemplateId, policy::Rules,
+    AccountId, Category, CategoryId, Channel, EnvironmentId, Mode, Money, Priority, TemplateId,
+    policy::Rules,
 };
 use jiff::tz::TimeZone;
 use ledger::{
@@ -12,10 +13,11 @@ use ledger::{
     templates::Template,
     tenants::{Limits, Settings},
 };
+use parking_lot::Mutex;
 use serde_json::json;
 use templates::Data;
 
-use super::Outlet;
+use super::{Outlet, edition};
 use crate::{Result, Service};
 
 pub struct Setup {
@@ -31,7 +33,9 @@ pub struct Setup {
     pub templates: HashMap<String, Template>,
     /// Oldest first.
     pub accounts: Vec<Account>,
-    outlets: HashMap<Channel, Arc<Outlet>>,
+    outlets: Vec<Arc<Outlet>>,
+    /// With a budget: what the month has cost, as of a second ago.
+    pub spent: Mutex<Money>,
 }
 
 impl Setup {
@@ -57,9 +61,18 @@ impl Setup {
         self.templates.values().find(|template| template.id == id).map(|found| found.key.clone())
     }
 
-    /// Where this channel's messages go: the sandbox, or the oldest enabled account.
-    pub fn outlet(&self, channel: Channel) -> Option<&Arc<Outlet>> {
-        self.outlets.get(&channel)
+    /// Where this channel's messages can go: the sandbox, or its enabled accounts, oldest first.
+    pub fn outlets(&self, channel: Channel) -> impl Iterator<Item = &Arc<Outlet>> {
+        self.outlets.iter().filter(move |outlet| outlet.channel == channel && outlet.is_enabled)
+    }
+
+    pub fn serves(&self, channel: Channel) -> bool {
+        self.outlets(channel).next().is_some()
+    }
+
+    /// Whether or not it is enabled.
+    pub fn outlet_of(&self, account: AccountId) -> Option<&Arc<Outlet>> {
+        self.outlets.iter().find(|outlet| outlet.account_id() == Some(account))
     }
 
     pub fn duplicate_window_at(&self, priority: Priority) -> Duration {
@@ -95,13 +108,15 @@ impl Service {
                     rules: Rules {
                         caps: row.settings.caps(),
                         zone: TimeZone::get(&row.settings.time_zone).unwrap_or(TimeZone::UTC),
+                        sms_countries: row.settings.sms_countries.clone(),
                     },
                     settings: row.settings,
                     logo_url,
                     categories: Vec::new(),
                     templates: HashMap::new(),
                     accounts: Vec::new(),
-                    outlets: HashMap::new(),
+                    outlets: Vec::new(),
+                    spent: Mutex::default(),
                 };
                 (row.scope.environment, setup)
             })
@@ -120,23 +135,22 @@ impl Service {
         for setup in setups.values_mut() {
             setup.outlets = self.outlets_for(setup);
         }
+        crate::budget::count(db, setups.values()).await?;
         Ok(setups.into_values().collect())
     }
 
     /// An account that has not changed keeps its outlet, with its connections and slots.
-    fn outlets_for(&self, setup: &Setup) -> HashMap<Channel, Arc<Outlet>> {
+    fn outlets_for(&self, setup: &Setup) -> Vec<Arc<Outlet>> {
         let previous = self.directory.setups.get(&setup.scope.environment);
-        let outlet = |&channel: &Channel| {
-            let account = match setup.scope.mode {
-                Mode::Test => None,
-                Mode::Live => {
-                    Some(setup.accounts.iter().find(|a| a.enabled && a.channel == channel)?)
-                }
-            };
-            let kept = previous.as_ref().and_then(|previous| previous.outlet(channel));
-            let kept = kept.filter(|outlet| outlet.is_for(account)).cloned();
-            Some((channel, kept.unwrap_or_else(|| Arc::new(self.open_outlet(account)))))
+        if setup.scope.mode == Mode::Test {
+            let open = || Channel::ALL.iter().map(|&c| Arc::new(self.open_sandbox(c))).collect();
+            return previous.map_or_else(open, |previous| previous.outlets.clone());
+        }
+        let outlet = |account: &Account| {
+            let kept = previous.as_ref().and_then(|previous| previous.outlet_of(account.id));
+            let kept = kept.filter(|outlet| outlet.account == Some(edition(account))).cloned();
+            kept.unwrap_or_else(|| Arc::new(self.open_outlet(account)))
         };
-        Channel::ALL.iter().filter_map(outlet).collect()
+        setup.accounts.iter().map(outlet).collect()
     }
 }

@@ -1,15 +1,17 @@
 //! One authorized attempt: render, call the provider, hand over the outcome. It holds its
 //! account's slots and no connection.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use domain::{
-    CategoryId, Channel, Message, Money, Time,
-    outcome::{Outcome, backoff},
+    CategoryId, Channel, Message, Priority, Queue, Time,
+    outcome::{Outcome, Situation},
     time::HOUR,
 };
-use ledger::{claim::Lease, recipients::Recipient, sandbox::Capture, settle::Ending};
-use providers::{File, Outgoing, Report};
+use ledger::{
+    claim::Lease, devices::Device, recipients::Recipient, sandbox::Capture, settle::Ending,
+};
+use providers::{File, Outgoing, Report, text_digest};
 use tokio::time::Instant;
 
 use super::{Made, Order, Source, record::Aftermath, slots::Held};
@@ -18,20 +20,19 @@ use crate::{
     directory::{Outlet, Sender, Setup},
 };
 
-/// How long an account rests when a provider throttles it and names no time.
-const THROTTLE_PAUSE: Duration = Duration::from_secs(1);
-/// How long a broken account rests before it is tried again.
-const BROKEN_PAUSE: Duration = Duration::from_secs(30);
-
 pub struct Call {
     pub lease: Lease,
+    pub situation: Situation,
+    /// Whether its outcome decides if the account's breaker closes.
+    pub is_probe: bool,
     /// On this process's own clock, and no later than the lease began.
     pub leased_at: Instant,
     pub setup: Arc<Setup>,
     pub category: CategoryId,
-    pub channel: Channel,
+    pub queue: Queue,
     pub expires_at: Time,
     pub recipient: Recipient,
+    pub device: Option<Box<Device>>,
     pub own_data: Option<String>,
     pub source: Arc<Source>,
     pub outlet: Arc<Outlet>,
@@ -49,63 +50,60 @@ impl Call {
         Order {
             setup: &self.setup,
             source: &self.source,
-            channel: self.channel,
+            channel: self.queue.channel,
             category: self.setup.category_by_id(self.category).expect("found at the authorization"),
             recipient: &self.recipient,
             own_data: self.own_data.clone(),
         }
     }
-
-    pub fn ending(&self, outcome: Outcome) -> Ending {
-        Ending::new(self.lease.clone(), outcome)
-    }
 }
 
 impl Service {
-    pub(super) async fn call(self: Arc<Self>, call: Call) {
-        let (mut cost, mut aftermath) = (Money::default(), Aftermath::None);
-        let report = match self.make_in_time(&call).await {
+    pub(super) async fn call(self: Arc<Self>, mut call: Call) {
+        let mut ending = Ending::new(call.lease.clone(), Outcome::NotCalled);
+        let (mut aftermath, started) = (Aftermath::None, Instant::now());
+        let mut report = match self.make_in_time(&call).await {
             Ok(parcel) => {
-                cost = parcel.made.message.cost(call.outlet.price);
+                let message = &parcel.made.message;
+                ending.quote = message.cost(call.lease.price);
+                let digest = |text| text_digest(call.lease.delivery, text);
+                ending.text_digest =
+                    if let Message::Sms(sms) = message { Some(digest(&sms.text)) } else { None };
                 self.hand_over(&call, parcel, &mut aftermath).await
             }
             Err(report) => report,
         };
-        let now = Time::now();
-        let pause = match report.outcome {
-            Outcome::Throttled => {
-                Some(report.retry_after.unwrap_or_default().clamp(THROTTLE_PAUSE, HOUR))
-            }
-            Outcome::AccountProblem => Some(BROKEN_PAUSE),
-            _ => None,
-        };
-        if let (Some(pause), Some((account, version))) = (pause, call.outlet.account) {
-            // Without Redis nothing is being sent anyway.
-            let _ = self.lanes.pause(account, version, now + pause).await;
-        }
-        let retry_at = match report.outcome {
-            Outcome::Retry => {
-                let wait =
-                    backoff(self.config.retry_delay, call.lease.spent_attempts, fastrand::f64());
-                now + wait.max(report.retry_after.unwrap_or_default().min(HOUR))
-            }
-            // A paused account holds these back, and releases them as soon as it is mended.
-            _ => now,
-        };
+        ending.finished_at = Time::now();
+        self.learn_from(&call, &mut report, started.elapsed()).await;
+        let Report { outcome, provider_ref, detail, retry_after, price, .. } = report;
+        let price = price.filter(|price| *price <= domain::Money::HIGHEST_PRICE);
         let ending = Ending {
-            provider_ref: report.provider_ref,
-            detail: report.detail,
-            cost: if report.outcome == Outcome::Accepted { cost } else { Money::default() },
-            ..call.ending(report.outcome)
+            outcome,
+            provider_ref,
+            detail,
+            quote: price.unwrap_or(ending.quote),
+            is_priced: price.is_some(),
+            text_digest: ending.text_digest.filter(|_| outcome.may_have_gone()),
+            ..ending
         };
-        self.record(ending, Some(retry_at), aftermath).await;
+        match outcome {
+            Outcome::Accepted if call.outlet.has(|it| it.prices_later) => {
+                aftermath = Aftermath::AskPrice
+            }
+            Outcome::BadAddress if let Some(device) = call.device.take() => {
+                aftermath = Aftermath::DeadDevice(device)
+            }
+            _ => {}
+        }
+        let not_before = ending.finished_at + retry_after.unwrap_or_default().min(HOUR);
+        self.record(ending, call.situation, not_before, aftermath).await;
     }
 
     async fn make(&self, call: &Call) -> crate::Result<Result<Parcel, String>> {
         let (order, scope, to) = (call.order(), call.setup.scope, &*call.lease.address);
         let category = order.category;
-        let mail =
-            (call.channel == Channel::Email && !category.required).then_some((category.id, to));
+        let mail = (call.queue.channel == Channel::Email && !category.required)
+            .then_some((category.id, to));
         let links = self.links(scope.environment, call.recipient.id, mail);
         let mut made = match self.render(order, &links).await? {
             Ok(made) => made,
@@ -163,9 +161,9 @@ impl Service {
                     expires_at: call.expires_at,
                     unsubscribe_url: unsubscribe_url.as_deref(),
                     files: files.as_deref().unwrap_or_default(),
-                    push_keys: None,
-                    is_urgent: false,
-                    callback_url: None,
+                    push_keys: call.device.as_ref().and_then(|device| device.keys.as_ref()),
+                    is_urgent: call.queue.priority == Priority::URGENT,
+                    callback_url: call.outlet.callback_url.as_deref(),
                 };
                 provider.send(outgoing).await
             }
@@ -185,7 +183,7 @@ impl Service {
         let mut dead = std::mem::take(&mut report.dead_copies);
         dead.extend((report.outcome == Outcome::BadAddress).then(|| call.lease.address.clone()));
         if !dead.is_empty() {
-            *aftermath = Aftermath::DeadAddresses(call.channel, dead);
+            *aftermath = Aftermath::DeadAddresses(call.queue.channel, dead);
         }
         let notes = note
             .filter(|_| report.outcome == Outcome::Accepted)

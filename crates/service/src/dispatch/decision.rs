@@ -19,6 +19,7 @@ pub struct Case<'a> {
     pub notification: NotificationId,
     pub category: &'a Category,
     pub recipient: &'a Recipient,
+    /// The token of any one of their devices.
     pub device: Option<&'a str>,
     pub due_at: Time,
     pub expires_at: Time,
@@ -30,13 +31,9 @@ pub struct Case<'a> {
 pub struct Blocks(HashMap<Subject, Vec<Block>>);
 
 impl Blocks {
-    pub async fn read(
-        db: &mut Connection,
-        people: Vec<(&Recipient, Channel, Option<&str>)>,
-    ) -> Result<Self> {
-        let subjects = people
-            .into_iter()
-            .flat_map(|(person, channel, device)| subjects_on(person, channel, device));
+    pub async fn read(db: &mut Connection, people: Vec<(&Recipient, Channel)>) -> Result<Self> {
+        let subjects =
+            people.into_iter().flat_map(|(person, channel)| subjects_on(person, channel));
         let subjects: Vec<_> = subjects.collect();
         let mut blocks = HashMap::<_, Vec<_>>::new();
         for suppression in suppressions::on(db, &subjects).await? {
@@ -47,7 +44,7 @@ impl Blocks {
 
     pub fn decide(&self, case: &Case<'_>, now: Time, tally: &mut Tally) -> Decision {
         let Case { recipient, device, queue: Queue { channel, priority }, .. } = *case;
-        let subjects = (!self.0.is_empty()).then(|| subjects_on(recipient, channel, device));
+        let subjects = (!self.0.is_empty()).then(|| subjects_on(recipient, channel));
         let blocks = subjects.into_iter().flatten().filter_map(|subject| self.0.get(&subject));
         let facts = Facts {
             now,

@@ -1,18 +1,24 @@
 //! Sending: what a worker does when it is woken.
 //!
 //! It works in rounds. A round takes the lanes at the front of the line, finds out how much each
-//! may send ([`turn`]), claims that much in one transaction ([`authorize`]), and starts the calls
-//! ([`call`]). It does not wait for them: their outcomes go to a group commit ([`record`]).
+//! may send ([`turn`]), claims that much in one transaction and routes it ([`authorize`]), and
+//! starts the calls ([`call`]). It does not wait for them: their outcomes go to a group commit
+//! ([`record`]).
 
+mod allowance;
 mod authorize;
 mod call;
 mod decision;
 mod enclosures;
 mod footer;
+mod gauge;
+mod health;
 mod record;
 mod render;
+mod route;
 mod slots;
 mod turn;
+mod ways;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
@@ -25,6 +31,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     decision::{Blocks, Case},
+    gauge::Gauge,
     record::Aftermath,
     render::{Made, Order, Source},
     slots::Slots,
@@ -63,11 +70,11 @@ impl Pace {
 }
 
 impl Dispatch {
-    pub fn start(db: &Db, lanes: &Lanes) -> Self {
+    pub fn start(db: &Db, lanes: &Lanes, retry_delay: Duration) -> Self {
         let pace = || Mutex::new(Pace { last_start: Instant::now(), gap: Duration::ZERO });
         let paces = Queue::all().map(|queue| (queue, pace())).collect();
         Self {
-            recorder: record::start(db.clone(), lanes.clone()),
+            recorder: record::start(db.clone(), lanes.clone(), retry_delay),
             files: enclosures::cache(),
             paces,
         }

@@ -7,14 +7,18 @@ use std::{
 };
 
 use domain::{
-    Channel, Status, Time,
+    Channel, Money, Status, Time,
     input::MEGABYTE,
-    outcome::Outcome,
+    outcome::{Next, Outcome, Situation, backoff},
+    receipt::{Fact, Receipt},
     suppression::{Block, Cause},
 };
 use lanes::Lanes;
 use ledger::{
     Connection, Db,
+    devices::{self, Device},
+    inquiries::{self, Inquiry},
+    receipts,
     sandbox::Capture,
     settle::{self, Ending, Transition},
     suppressions::{self, Suppression},
@@ -24,12 +28,15 @@ use tokio_util::task::task_tracker::TaskTrackerToken;
 use crate::{
     Service,
     batcher::{Batcher, Room},
+    inquiries::PRICE_ROUND,
+    receipts::unread,
 };
 
 const ROOM: Room = Room { queue_bytes: 16 * MEGABYTE, group_bytes: MEGABYTE, overlap_at: None };
 const OUTCOME_BYTES: usize = 1024;
 const FULL_GROUP: usize = 500;
 const GAP_AN_OUTCOME: Duration = Duration::from_millis(1);
+const SHORTEST_GAP: Duration = Duration::from_millis(25);
 const LONGEST_GAP: Duration = Duration::from_millis(50);
 
 /// What is stored with an outcome.
@@ -37,12 +44,16 @@ pub enum Aftermath {
     None,
     Capture(Box<Capture>),
     DeadAddresses(Channel, Vec<String>),
+    DeadDevice(Box<Device>),
+    /// The provider tells its price only when asked.
+    AskPrice,
 }
 
 pub struct Finished {
     ending: Ending,
+    next: Next,
     /// When to go again, should the outcome queue it again.
-    retry_at: Option<Time>,
+    retry_at: Time,
     aftermath: Aftermath,
     _unfinished: TaskTrackerToken,
 }
@@ -51,27 +62,32 @@ impl Service {
     pub(crate) async fn record(
         &self,
         ending: Ending,
-        retry_at: Option<Time>,
+        situation: Situation,
+        not_before: Time,
         mut aftermath: Aftermath,
     ) {
+        let next = ending.outcome.next(situation);
+        let wait = backoff(self.config.retry_delay, next.backs_off, fastrand::f64());
+        let retry_at = not_before.max(ending.finished_at + wait);
         let mut bytes = OUTCOME_BYTES;
         if let Aftermath::Capture(capture) = &mut aftermath {
             bytes += capture.message.bytes();
         }
         let finished =
-            Finished { ending, retry_at, aftermath, _unfinished: self.unfinished.token() };
+            Finished { ending, next, retry_at, aftermath, _unfinished: self.unfinished.token() };
         self.dispatch.recorder.push(finished, bytes).await;
     }
 }
 
-pub fn start(db: Db, lanes: Lanes) -> Batcher<Finished> {
-    Batcher::start(ROOM, move |group| write(db.clone(), lanes.clone(), group))
+/// `first_wait` sets the pace of inquiries.
+pub fn start(db: Db, lanes: Lanes, first_wait: Duration) -> Batcher<Finished> {
+    Batcher::start(ROOM, move |group| write(db.clone(), lanes.clone(), first_wait, group))
 }
 
-async fn write(db: Db, lanes: Lanes, group: Vec<Finished>) {
+async fn write(db: Db, lanes: Lanes, first_wait: Duration, group: Vec<Finished>) {
     let mut parts = vec![&group[..]];
     while let Some(part) = parts.pop() {
-        match commit(&db, &lanes, part).await {
+        match commit(&db, &lanes, first_wait, part).await {
             Ok(()) => {}
             Err(error @ (ledger::Error::Away(_) | ledger::Error::Contended)) => {
                 tracing::warn!(%error, count = part.len(), "outcomes wait to be recorded");
@@ -85,15 +101,21 @@ async fn write(db: Db, lanes: Lanes, group: Vec<Finished>) {
             }
         }
     }
-    // A commit costs as much as dozens of outcomes, and nobody waits for this one. So under load
-    // the next group is given time to gather, which a crash would add to the unknowns.
-    if (2..FULL_GROUP).contains(&group.len()) {
-        tokio::time::sleep((GAP_AN_OUTCOME * group.len() as u32).min(LONGEST_GAP)).await;
+    // A commit costs as much as dozens of outcomes, and nobody waits for this one. So the next
+    // group is given time to gather, which a crash would add to the unknowns.
+    if group.len() < FULL_GROUP {
+        tokio::time::sleep((GAP_AN_OUTCOME * group.len() as u32).clamp(SHORTEST_GAP, LONGEST_GAP))
+            .await;
     }
 }
 
 /// Safe to repeat after a commit whose answer was lost.
-async fn commit(db: &Db, lanes: &Lanes, group: &[Finished]) -> ledger::Result<()> {
+async fn commit(
+    db: &Db,
+    lanes: &Lanes,
+    first_wait: Duration,
+    group: &[Finished],
+) -> ledger::Result<()> {
     let mut tx = db.begin_batch().await?;
     let name =
         |finished: &Finished| (finished.ending.lease.delivery, finished.ending.lease.authorized_at);
@@ -122,38 +144,68 @@ async fn commit(db: &Db, lanes: &Lanes, group: &[Finished]) -> ledger::Result<()
         let transition = late_transition(&mut tx, finished).await?;
         queued.extend(settle::apply(&mut tx, transition.as_slice()).await?);
     }
-    let (mut captures, mut dead) = (Vec::new(), Vec::new());
-    for finished in group.into_iter().filter(|finished| !was_erased(finished)) {
-        let Ending { lease, detail, .. } = &finished.ending;
-        match finished.aftermath {
-            Aftermath::None => {}
-            Aftermath::Capture(ref capture) => captures.push(&**capture),
-            Aftermath::DeadAddresses(channel, ref addresses) => {
-                let block = Block { channel, cause: Cause::Bounce, category: None };
-                let suppress = |address: &String| Suppression {
-                    detail: detail.clone(),
-                    ..Suppression::of_address(lease.environment, address, block)
-                };
-                dead.extend(addresses.iter().map(suppress));
-            }
-        }
-    }
-    ledger::sandbox::insert_across_tenants(&mut tx, &captures).await?;
-    suppressions::add_across_tenants(&mut tx, &dead).await?;
+    // A lapse that found no lease was answered after all.
+    let counts =
+        |f: &&Finished| f.ending.outcome != Outcome::Lapsed || closed.contains_key(&name(f));
+    let lasting = group.into_iter().filter(counts).filter(|finished| !was_erased(finished));
+    store_aftermath(&mut tx, lasting.collect(), first_wait).await?;
     Db::commit(tx).await?;
     lanes.mark_all(queued);
     Ok(())
 }
 
-fn transition(finished: &Finished) -> Transition<'_> {
-    let Ending { lease, finished_at, outcome, detail, cost, .. } = &finished.ending;
-    let next = outcome.next(lease.spent_attempts);
+async fn store_aftermath(
+    db: &mut Connection,
+    group: Vec<&Finished>,
+    first_wait: Duration,
+) -> ledger::Result<()> {
+    let (mut captures, mut dead, mut retired) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut asks, mut stops) = (HashMap::new(), Vec::new());
+    for Finished { ending: Ending { lease, detail, outcome, .. }, next, aftermath, .. } in group {
+        let (environment, delivery) = (lease.environment, lease.delivery);
+        let mut ask = |round| asks.insert(delivery, Inquiry { environment, delivery, round });
+        if next.status == Status::Unknown {
+            ask(0);
+        }
+        // As a receipt, because a STOP needs the locks of everyone who holds the number.
+        if *outcome == Outcome::Stopped {
+            let stop = Receipt::new(Fact::Stop, format!("{delivery} {}", lease.number));
+            let stop = Receipt { address: Some(lease.address.clone()), ..stop };
+            stops.push(unread(environment, lease.account, stop, Time::now()));
+        }
+        match *aftermath {
+            Aftermath::None => {}
+            Aftermath::AskPrice => drop(ask(PRICE_ROUND)),
+            Aftermath::Capture(ref capture) => captures.push(&**capture),
+            Aftermath::DeadDevice(ref device) => retired.push((environment, &**device)),
+            Aftermath::DeadAddresses(channel, ref addresses) => {
+                let block = Block { channel, cause: Cause::Bounce, category: None };
+                let suppress = |address: &String| Suppression {
+                    detail: detail.clone(),
+                    ..Suppression::of_address(environment, address, block)
+                };
+                dead.extend(addresses.iter().map(suppress));
+            }
+        }
+    }
+    ledger::sandbox::insert_across_tenants(db, &captures).await?;
+    suppressions::add_across_tenants(db, &dead).await?;
+    devices::retire_across_tenants(db, &retired).await?;
+    receipts::store(db, &stops.iter().collect::<Vec<_>>(), Time::now()).await?;
+    inquiries::open(db, &asks.into_values().collect::<Vec<_>>(), first_wait).await
+}
+
+fn transition(Finished { ending, next, retry_at, .. }: &Finished) -> Transition<'_> {
+    let Ending { lease, finished_at, outcome, detail, .. } = ending;
     Transition {
         detail: detail.as_deref(),
-        due_at: finished.retry_at.filter(|_| next.status == Status::Queued),
+        due_at: (next.status == Status::Queued).then_some(*retry_at),
         attempts: Some(lease.number),
-        spent_attempts: Some(lease.spent_attempts + i16::from(next.spends_attempt)),
-        cost: *cost,
+        at_least: next.at_least,
+        charge: lease
+            .account
+            .filter(|_| *outcome == Outcome::Accepted)
+            .map(|id| (id, ending.cost())),
         ..Transition::from_queued(
             (lease.environment, lease.delivery),
             *finished_at,
@@ -170,16 +222,16 @@ async fn late_transition<'a>(
     finished: &'a Finished,
 ) -> ledger::Result<Option<Transition<'a>>> {
     let lease = &finished.ending.lease;
-    if !settle::correct_lapsed(db, &finished.ending).await? {
-        return Ok(None);
-    }
     let standing = settle::lock_delivery(db, lease.environment, lease.delivery).await?;
-    Ok(standing.map(|standing| {
-        let late = Transition { from: standing.status, ..transition(finished) };
+    let charged = settle::correct_lapsed(db, &finished.ending).await?;
+    Ok(standing.zip(charged).map(|(standing, charged)| {
+        let mut late = Transition { from: standing.status, ..transition(finished) };
+        late.charge =
+            late.charge.map(|(account, cost)| (account, Money((cost.0 - charged.0).max(0))));
         if standing.status == Status::Unknown && standing.attempts == lease.number {
             late
         } else {
-            Transition { to: None, due_at: None, attempts: None, spent_attempts: None, ..late }
+            Transition { to: None, due_at: None, attempts: None, at_least: None, ..late }
         }
     }))
 }

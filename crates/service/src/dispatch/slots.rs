@@ -4,7 +4,10 @@
 //! until a slot comes free.
 
 use std::{
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     time::{Duration, Instant},
 };
 
@@ -18,8 +21,12 @@ const BYTES_IN_FLIGHT: usize = 16 * MEGABYTE;
 /// How often a lane without slots is looked at anyway, in case another worker has some.
 pub const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
+const MOST_SLOTS: u32 = 4096;
+const QUICK: Duration = Duration::from_millis(15);
+
 pub struct Slots {
-    limit: u32,
+    least: u32,
+    limit: AtomicU32,
     lanes: Lanes,
     state: Mutex<State>,
 }
@@ -47,14 +54,34 @@ impl State {
 
 impl Slots {
     pub fn new(limit: u32, lanes: Lanes) -> Arc<Self> {
-        Arc::new(Self { limit, lanes, state: Mutex::default() })
+        Arc::new(Self { least: limit, limit: limit.into(), lanes, state: Mutex::default() })
+    }
+
+    fn limit(&self) -> u32 {
+        self.limit.load(Relaxed)
+    }
+
+    /// Grows to as many calls as fill a quota at this latency, and half again for its swings.
+    pub fn fit(&self, per_second: i32, latency: Duration) {
+        let needed = (f64::from(per_second) * latency.as_secs_f64() * 1.5) as u32;
+        self.limit.store(needed.min(MOST_SLOTS).max(self.least), Relaxed);
+    }
+
+    /// A few connections to a very quick server would stand idle between claims, so calls queue for
+    /// them while that is over in moments.
+    pub fn keep_fed(&self, latency: Duration) {
+        self.limit.store(if latency < QUICK { self.least * 6 } else { self.least }, Relaxed);
     }
 
     /// Takes up to `most`. With none to give, it marks the lane again once there are.
     pub fn take(self: &Arc<Self>, lane: Lane, since: Time, most: u32) -> Option<Held> {
         let index = lane.queue.priority.index();
         let mut state = self.state.lock();
-        let count = if state.is_outranked(index) { 0 } else { most.min(self.limit - state.used) };
+        let count = if state.is_outranked(index) {
+            0
+        } else {
+            most.min(self.limit().saturating_sub(state.used))
+        };
         if count == 0 {
             state.wanted_until[index] = Some(Instant::now() + 2 * LOOK_AGAIN);
             state.parked[index] = Some((lane, since));
@@ -71,7 +98,7 @@ impl Slots {
     }
 
     pub fn needed_for(&self, weight: i32) -> u32 {
-        1 + (weight.unsigned_abs() as usize * self.limit as usize / BYTES_IN_FLIGHT) as u32
+        1 + (weight.unsigned_abs() as usize * self.limit() as usize / BYTES_IN_FLIGHT) as u32
     }
 }
 
@@ -92,7 +119,7 @@ impl Drop for Held {
     fn drop(&mut self) {
         let mut state = self.slots.state.lock();
         state.used -= self.count;
-        if state.used < self.slots.limit
+        if state.used < self.slots.limit()
             && let Some(index) = state.parked.iter().position(Option::is_some)
             && !state.is_outranked(index)
             && let Some((lane, since)) = state.parked[index].take()

@@ -3,33 +3,29 @@
 use std::{sync::Arc, time::Duration};
 
 use domain::{Lane, Queue, Time};
-use lanes::{Draw, Mark, Refund, Taken};
+use lanes::{Draw, Grant, Mark, Settlement, Taken};
 
 use super::{
     again,
-    slots::{Held, LOOK_AGAIN},
+    slots::LOOK_AGAIN,
+    ways::{Way, Ways},
 };
-use crate::{
-    Result, Service,
-    directory::{Outlet, Setup},
-};
+use crate::{Result, Service, directory::Setup};
 
 /// A round's lanes share this many deliveries equally.
 const DELIVERIES_A_ROUND: usize = 400;
 const LEAST_SHARE: usize = 10;
 /// How long to leave a lane whose next delivery is due, but whose recipient someone holds.
 const WHILE_BUSY: Duration = Duration::from_millis(10);
+/// How long to leave one whose deliveries went back to wait for their preferred account.
+const WHILE_PATIENT: Duration = Duration::from_millis(50);
 
 /// One lane's part in a round.
 pub struct Turn {
     pub lane: Taken,
     pub setup: Arc<Setup>,
-    pub outlet: Arc<Outlet>,
-    pub slots: Held,
-    /// The most that it may authorize.
-    pub permits: u32,
-    /// How long until its quota has more to give.
-    wait: Duration,
+    pub share: u32,
+    pub ways: Ways,
     /// What the claim found.
     pub result: TurnResult,
 }
@@ -37,10 +33,21 @@ pub struct Turn {
 #[derive(Default)]
 pub struct TurnResult {
     pub taken: u32,
-    pub authorized: u32,
+    pub put_back: u32,
     pub next_due: Option<Time>,
-    /// When the day's quota is spent: the start of the next day.
-    pub resumes_at: Option<Time>,
+}
+
+impl Turn {
+    /// How long until one of its accounts has more to give.
+    fn wait(&self) -> Duration {
+        let wait = |way: &Way| match way.slots {
+            _ if way.spent.is_some() => None,
+            None => Some(LOOK_AGAIN),
+            Some(_) if way.used < way.permits => Some(Duration::ZERO),
+            Some(_) => Some(way.grant.wait),
+        };
+        self.ways.all.iter().filter_map(wait).min().unwrap_or_default()
+    }
 }
 
 impl Service {
@@ -53,7 +60,7 @@ impl Service {
     ) -> Result<Vec<Turn>> {
         let environments: Vec<_> = taken.iter().map(|lane| lane.environment).collect();
         let mut setups = self.setups(&environments).await?;
-        if setups.values().any(|setup| setup.outlet(queue.channel).is_none()) {
+        if setups.values().any(|setup| !setup.serves(queue.channel)) {
             self.refresh().await?;
             setups = self.setups(&environments).await?;
         }
@@ -62,67 +69,80 @@ impl Service {
         for &lane in taken {
             // A lane without a provider leaves the line. Connecting one marks it again.
             let Some(setup) = setups.remove(&lane.environment) else { continue };
-            let Some(outlet) = setup.outlet(queue.channel).cloned() else { continue };
-            match outlet.slots.take(
-                Lane { environment: lane.environment, queue },
-                lane.since,
-                share,
-            ) {
-                Some(slots) => {
-                    let (permits, wait, result) =
-                        (slots.count(), Duration::ZERO, TurnResult::default());
-                    turns.push(Turn { lane, setup, outlet, slots, permits, wait, result });
-                }
-                None => put_back.push(again(&lane, LOOK_AGAIN)),
+            let ways = setup.outlets(queue.channel).map(|outlet| {
+                let slots = outlet.slots.take(
+                    Lane { environment: lane.environment, queue },
+                    lane.since,
+                    share,
+                );
+                let permits = slots.as_ref().map_or(0, |slots| slots.count());
+                let (outlet, grant) = (outlet.clone(), Grant::free(permits));
+                Way { outlet, slots, grant, permits, used: 0, spent: None }
+            });
+            let ways = Ways { all: ways.collect(), budget: None };
+            if !ways.all.is_empty() {
+                turns.push(Turn { lane, setup, share, ways, result: TurnResult::default() });
             }
         }
 
-        let draw = |turn: &Turn| {
-            let ((account, version), bucket) = (turn.outlet.account?, turn.outlet.quota.bucket());
-            Some(Draw { account, version, bucket, wanted: turn.permits })
+        let ways = turns.iter_mut().flat_map(|turn| &mut turn.ways.all);
+        let draw = |way: &Way| {
+            let account = way.outlet.account.filter(|_| way.permits > 0)?;
+            Some(Draw { account, quota: way.outlet.quota, wanted: way.permits })
         };
-        let draws: Vec<_> = turns.iter().filter_map(draw).collect();
-        let grants = self.lanes.draw(queue.priority, &draws).await?;
-        let with_accounts = turns.iter_mut().filter(|turn| turn.outlet.account.is_some());
-        for (turn, grant) in with_accounts.zip(grants) {
-            (turn.permits, turn.wait) = (grant.permits, grant.wait);
+        let (draws, ways): (Vec<_>, Vec<_>) =
+            ways.filter_map(|way| Some((draw(way)?, way))).unzip();
+        for (way, grant) in ways.into_iter().zip(self.lanes.draw(queue.priority, &draws).await?) {
+            (way.permits, way.grant) = (grant.permits, grant);
+            if way.permits == 0 {
+                way.outlet.slots.set_wanted(queue.priority, false);
+            }
         }
-        for turn in turns.extract_if(.., |turn| turn.permits == 0) {
-            turn.outlet.slots.set_wanted(queue.priority, false);
-            put_back.push(again(&turn.lane, turn.wait));
+        for turn in turns.extract_if(.., |turn| !turn.ways.all.iter().any(Way::is_open)) {
+            put_back.push(again(&turn.lane, turn.wait()));
         }
         Ok(turns)
     }
 
     /// Returns what the turns did not use, and sends lanes that have more to the back of the line.
-    pub(super) async fn end_turns(&self, queue: Queue, turns: Vec<Turn>, put_back: &mut Vec<Mark>) {
-        let now = Time::now();
-        let mut refunds = Vec::new();
-        for Turn { lane, outlet, slots, permits, wait, result, .. } in turns {
-            let has_more =
-                result.resumes_at.is_none() && result.next_due.is_some_and(|due| due <= now);
-            outlet.slots.set_wanted(queue.priority, has_more && slots.count() == 0);
-            if let (Some(account), Some(_)) = (outlet.account_id(), outlet.quota.per_second) {
-                refunds.push(Refund {
-                    account,
-                    permits: permits - result.authorized,
-                    drained: !has_more,
-                });
-            }
-            let Some(since) = result.next_due else { continue };
-            let earliest = match result.resumes_at {
-                Some(tomorrow) => tomorrow,
-                None if result.authorized == permits => now + wait,
-                None if result.taken == 0 => now + WHILE_BUSY,
-                None => now,
+    pub(super) async fn end_turns(
+        &self,
+        queue: Queue,
+        mut turns: Vec<Turn>,
+        put_back: &mut Vec<Mark>,
+    ) {
+        let (now, mut settlements) = (Time::now(), Vec::new());
+        for turn in &mut turns {
+            let TurnResult { taken, next_due, .. } = turn.result;
+            let wait = match turn.wait() {
+                wait if turn.result.put_back > 0 => wait.max(WHILE_PATIENT),
+                wait if taken == 0 => wait.max(WHILE_BUSY),
+                wait => wait,
             };
-            put_back.push(Mark {
-                environment: lane.environment,
+            let environment = turn.lane.environment;
+            put_back.extend(next_due.map(|since| Mark {
+                environment,
                 since,
-                ready_at: since.max(earliest),
-            });
+                ready_at: since.max(now + wait),
+            }));
+
+            for way in &mut turn.ways.all {
+                let has_more = way.spent.is_none() && next_due.is_some_and(|due| due <= now);
+                let lacked_slots = way.slots.as_ref().is_none_or(|slots| slots.count() == 0);
+                way.outlet.slots.set_wanted(queue.priority, has_more && lacked_slots);
+                let (had_slots, is_sated) =
+                    (way.slots.take().is_some(), !has_more || way.used < way.permits);
+                let Way { outlet, grant, used, .. } = way;
+                let account = outlet.account.filter(|_| had_slots);
+                settlements.extend(account.map(|account| Settlement {
+                    account,
+                    grant,
+                    used: *used,
+                    is_sated,
+                }));
+            }
         }
         // Permits that do not get back simply lapse.
-        let _ = self.lanes.refund(queue.priority, &refunds).await;
+        let _ = self.lanes.settle(queue.priority, &settlements).await;
     }
 }

@@ -72,6 +72,7 @@ impl Subject {
         let is_news = evidence != (None, None) && self.evidence.insert(evidence);
         if is_news || change.switches().next().is_some() {
             let record = Record::of(&mut self.person, change, Via::Import, Some(actor));
+            self.records.reserve_exact(usize::from(self.records.is_empty()));
             self.records.push(Record { given_at: entry.consent_at, ..record });
             self.is_changed = true;
         }
@@ -90,10 +91,11 @@ async fn lock_existing(
     rows: &Rows,
 ) -> Result<HashMap<String, Subject>> {
     let entries = rows.iter().filter_map(|(_, _, entry)| entry.as_ref().ok());
-    let identities: Vec<_> = entries.map(|entry| identity(scope, entry)).collect();
-    let ids = recipients::ids_across_tenants(db, &identities.iter().collect::<Vec<_>>()).await?;
-    let people =
-        recipients::lock(db, scope, &ids.into_iter().flatten().collect::<Vec<_>>()).await?;
+    let mut handles: Vec<_> = entries.map(|entry| &*entry.id).collect();
+    // Neighbours share the index's upper pages, which are then in the processor's cache.
+    handles.sort_unstable();
+    let ids = recipients::existing(db, scope, &handles).await?;
+    let people = recipients::lock(db, scope, &ids).await?;
     let with_records: Vec<_> =
         people.iter().filter(|person| person.consent > 0).map(|person| person.id).collect();
     let mut subjects: HashMap<_, _> =
@@ -140,7 +142,7 @@ fn bad_row(
 /// Writes one chunk, in a transaction of its own.
 pub async fn apply(db: Db, job: Arc<Job>, number: i32, rows: Rows) -> Result<()> {
     let Job { id, scope, ref actor, ref plan } = *job;
-    let mut tx = db.begin_batch().await?;
+    let mut tx = db.begin_bulk().await?;
     let mut subjects = lock_existing(&mut tx, scope, &rows).await?;
     subjects.reserve(rows.len());
     let mut progress = Progress { created: 0, updated: 0, bad: Vec::new() };

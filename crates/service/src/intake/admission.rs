@@ -21,7 +21,7 @@ pub struct Admission {
     backlogs: Mutex<HashMap<EnvironmentId, i64>>,
 }
 
-struct Allowance {
+pub(crate) struct Allowance {
     rate: f64,
     /// Negative after a request larger than a second's worth.
     left: f64,
@@ -33,6 +33,29 @@ struct Allowance {
 }
 
 impl Allowance {
+    pub fn full() -> Self {
+        let now = Instant::now();
+        Self { rate: 0.0, left: f64::MAX, refilled_at: now, used_at: now, unshared: 0, total: None }
+    }
+
+    pub fn spend(&mut self, rate: f64, count: usize, of_what: &str) -> Result<()> {
+        self.rate = rate;
+        self.refill();
+        self.used_at = self.refilled_at;
+        // A request for more than the rate could never fit, so it may go into debt.
+        let short = rate.min(count as f64) - self.left;
+        if short > 0.0 {
+            return Err(Error::OverLimit {
+                code: "rate_limited",
+                detail: format!("The limit is {rate} {of_what} a second. Wait, then repeat this."),
+                retry_after: Duration::from_secs_f64(short / rate),
+            });
+        }
+        self.left -= count as f64;
+        self.unshared += count as u64;
+        Ok(())
+    }
+
     fn refill(&mut self) {
         let now = Instant::now();
         let refill = now.duration_since(self.refilled_at).as_secs_f64() * self.rate;
@@ -42,31 +65,9 @@ impl Allowance {
 
 impl Admission {
     pub fn spend_rate(&self, setup: &Setup, recipients: usize) -> Result<()> {
-        let (rate, now) = (f64::from(setup.limits.rate), Instant::now());
         let mut rates = self.rates.lock();
-        let full = Allowance {
-            rate,
-            left: rate,
-            refilled_at: now,
-            used_at: now,
-            unshared: 0,
-            total: None,
-        };
-        let allowance = rates.entry(setup.scope.environment).or_insert(full);
-        (allowance.rate, allowance.used_at) = (rate, now);
-        allowance.refill();
-        // A request for more than the rate could never fit, so it may go into debt.
-        let short = rate.min(recipients as f64) - allowance.left;
-        if short > 0.0 {
-            return Err(Error::OverLimit {
-                code: "rate_limited",
-                detail: format!("The limit is {rate} recipients a second. Wait, then repeat this."),
-                retry_after: Duration::from_secs_f64(short / rate),
-            });
-        }
-        allowance.left -= recipients as f64;
-        allowance.unshared += recipients as u64;
-        Ok(())
+        let allowance = rates.entry(setup.scope.environment).or_insert_with(Allowance::full);
+        allowance.spend(setup.limits.rate.into(), recipients, "recipients")
     }
 
     pub fn add_backlog(&self, setup: &Setup, priority: Priority, deliveries: usize) -> Result<()> {

@@ -5,7 +5,8 @@ use domain::{
     policy::Decision, send::SendRequest,
 };
 use ledger::{
-    claim, devices,
+    claim,
+    devices::{self, Device},
     recipients::{self, Recipient},
 };
 use serde::Serialize;
@@ -61,25 +62,24 @@ pub struct Forecast {
     pub cost: Money,
 }
 
-/// As the request would leave them, with their newest device. None for an id that nobody has.
-type Audience<'a> = Vec<(&'a Target, Option<(Recipient, Option<String>)>)>;
+/// As the request would leave them, with their devices. None for an id that nobody has.
+type Audience<'a> = Vec<(&'a Target, Option<(Recipient, Vec<Device>)>)>;
 
 /// Follows a wait to its end, because that is when the caps and the deadline decide.
 fn foresee(
     blocks: &Blocks,
     case: Case<'_>,
+    is_served: bool,
     tally: &mut domain::caps::Tally,
 ) -> (Verdict, Option<Reason>, Option<Time>) {
     match blocks.decide(&case, case.due_at, tally) {
-        Decision::Go { .. } if case.setup.outlet(case.queue.channel).is_none() => {
-            (Verdict::Wait, Some(Reason::NoProvider), None)
-        }
+        Decision::Go { .. } if !is_served => (Verdict::Wait, Some(Reason::NoProvider), None),
         Decision::Go { .. } if case.due_at > Time::now() => {
             (Verdict::Wait, Some(Reason::Scheduled), Some(case.due_at))
         }
         Decision::Go { .. } => (Verdict::Send, None, Some(case.due_at)),
         Decision::Wait { until, expires_at } => {
-            match foresee(blocks, Case { due_at: until, expires_at, ..case }, tally) {
+            match foresee(blocks, Case { due_at: until, expires_at, ..case }, is_served, tally) {
                 (_, _, Some(at)) => (Verdict::Wait, Some(Reason::QuietHours), Some(at)),
                 otherwise => otherwise,
             }
@@ -129,21 +129,25 @@ impl Service {
                     sms: None,
                     cost: Money::default(),
                 });
-                let Some((recipient, device)) = found else { continue };
+                let Some((recipient, devices)) = found else { continue };
+                let (what, phone) = ((channel, category), recipient.profile.phone.as_deref());
+                let targets = setup.targets(what, phone, devices, &[], terms.due_at);
+                let prices: Vec<_> =
+                    targets.iter().filter_map(|t| Some(t.choices.first()?.price.0)).collect();
                 let case = Case {
                     setup: &setup,
                     queue: Queue { channel, priority: terms.priority },
                     notification: notification.id,
                     category,
                     recipient,
-                    device: device.as_deref(),
+                    device: devices.first().map(|device| &*device.token),
                     due_at: terms.due_at,
                     expires_at: terms.expires_at(),
                     has_deadline: terms.deadline.is_some(),
                     is_repeat: false,
                 };
                 (forecast.decision, forecast.reason, forecast.at) =
-                    foresee(&blocks, case, &mut tally);
+                    foresee(&blocks, case, !prices.is_empty(), &mut tally);
                 if !matches!(forecast.decision, Verdict::Send | Verdict::Wait) {
                     continue;
                 }
@@ -157,9 +161,7 @@ impl Service {
                 {
                     Ok(Made { mut message, note, .. }) => {
                         bytes += message.bytes();
-                        forecast.cost = message.cost(
-                            setup.outlet(channel).map(|outlet| outlet.price).unwrap_or_default(),
-                        );
+                        forecast.cost = message.cost(Money(prices.iter().sum()));
                         (forecast.sms, forecast.detail) = (message.sms_size(), note);
                         forecast.content =
                             Some(message).filter(|_| !is_withheld && bytes <= MOST_CONTENT_BYTES);
@@ -203,15 +205,11 @@ impl Service {
         for target in targets {
             let mut person =
                 stored.extract_if(.., |person| person.identity == target.identity).next();
-            let mut device = None;
+            let mut devices = Vec::new();
             if let Some(person) =
                 person.as_ref().filter(|_| draft.channels.contains(&Channel::Push))
             {
-                device = devices::list(db, setup.scope, person.id)
-                    .await?
-                    .into_iter()
-                    .next()
-                    .map(|d| d.token);
+                devices = devices::list(db, setup.scope, person.id).await?;
             }
             if let Some(changes) = &target.changes {
                 let person = person.get_or_insert_with(|| Recipient::new(target.identity.clone()));
@@ -221,12 +219,11 @@ impl Service {
             } else if person.is_none() && !draft.to_a_list {
                 return Err(unknown_recipient(&target.field).into());
             }
-            audience.push((target, person.map(|person| (person, device))));
+            audience.push((target, person.map(|person| (person, devices))));
         }
         let people = audience.iter().filter_map(|(_, found)| found.as_ref());
-        let people = people.flat_map(|(person, device)| {
-            draft.channels.iter().map(move |&c| (person, c, device.as_deref()))
-        });
+        let people =
+            people.flat_map(|(person, _)| draft.channels.iter().map(move |&c| (person, c)));
         let blocks = Blocks::read(db, people.collect()).await?;
         Ok((audience, blocks))
     }

@@ -44,6 +44,8 @@ use crate::{
     refusals::Refused,
 };
 
+pub(crate) use admission::Allowance;
+
 const ROOM: Room = Room { queue_bytes: 32 * MEGABYTE, group_bytes: MEGABYTE, overlap_at: None };
 /// Bulk groups never overlap, because a batch's notifications must be stored in their order.
 const LIGHT_ROOM: Room = Room { overlap_at: Some(48), ..ROOM };

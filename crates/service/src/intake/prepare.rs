@@ -222,7 +222,7 @@ fn targets(scope: Scope, to: To) -> Result<Vec<Target>, Invalid> {
 }
 
 fn warnings(setup: &Setup, channels: &[Channel], targets: &[Target]) -> Vec<Warning> {
-    let unserved = channels.iter().filter(|&&channel| setup.outlet(channel).is_none());
+    let unserved = channels.iter().filter(|&&channel| !setup.serves(channel));
     let waiting = unserved.map(|channel| Warning {
         code: "no_provider",
         field: "channels".to_owned(),
@@ -235,5 +235,9 @@ fn warnings(setup: &Setup, channels: &[Channel], targets: &[Target]) -> Vec<Warn
         field: target.field.clone(),
         detail: "This recipient is already in the list, and is told once.".to_owned(),
     });
-    waiting.chain(repeated).collect()
+    let budget = setup.budget().and_then(|budget| {
+        let code = if budget.is_spent() { "budget_spent" } else { "budget_nearly_spent" };
+        Some(Warning { code, field: String::new(), detail: budget.warning()? })
+    });
+    waiting.chain(repeated).chain(budget).collect()
 }

@@ -49,7 +49,7 @@ impl Service {
             return Ok(false);
         };
         let caller = self.authenticate(key, new_id()).await?;
-        if caller.setup.scope.mode == Mode::Test || caller.setup.outlet(Channel::Email).is_none() {
+        if caller.setup.scope.mode == Mode::Test || !caller.setup.serves(Channel::Email) {
             return Ok(false);
         }
         let (subject, lead) = words(link);

@@ -134,7 +134,8 @@ impl Service {
                     |why| (None, None, Some(why)),
                     |made| (Some(made.message), made.note, None),
                 );
-                let price = setup.outlet(channel).map(|outlet| outlet.price).unwrap_or_default();
+                let choices = setup.choices((channel, category), None, None, Default::default());
+                let price = choices.first().map(|choice| choice.price).unwrap_or_default();
                 let (sms, cost) = (
                     content.as_ref().and_then(Message::sms_size),
                     content.as_ref().map_or(price, |message| message.cost(price)),

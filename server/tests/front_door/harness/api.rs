@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
 
-use super::{Json, Process, Simulator, Value, eventually, json};
+use super::{Event, Json, Process, Simulator, Value, eventually, json};
 
 // Connections belong to the runtime that opened them, and every test has its own.
 static CLIENT: LazyLock<Client> = LazyLock::new(|| {
@@ -20,6 +20,30 @@ static CLIENT: LazyLock<Client> = LazyLock::new(|| {
 pub struct Api {
     pub url: String,
     pub key: String,
+}
+
+/// A provider account, and the simulator behind it.
+pub struct Account {
+    pub simulator: Simulator,
+    /// In the API.
+    pub path: String,
+    pub callback_url: String,
+}
+
+impl std::ops::Deref for Account {
+    type Target = Simulator;
+
+    fn deref(&self) -> &Simulator {
+        &self.simulator
+    }
+}
+
+impl Account {
+    /// Reports on the message with this index, and expects to be heard.
+    pub async fn report(&self, index: usize, event: Event) {
+        let post = self.callback(&self.callback_url, &[(&self.received()[index], event)]);
+        assert_eq!(post.send().await, 200);
+    }
 }
 
 #[derive(Debug)]
@@ -101,10 +125,28 @@ impl Api {
     }
 
     /// Connects a new simulator as this environment's provider, with any `extras` in the request.
-    pub async fn connect(&self, kind: &str, extras: Value) -> Simulator {
-        let provider = Simulator::start().unwrap();
-        self.post("/v1/providers", provider.account(kind).with(extras)).await.ok();
-        provider
+    pub async fn connect(&self, kind: &str, extras: Value) -> Account {
+        let simulator = Simulator::start().unwrap();
+        let added = self.post("/v1/providers", simulator.account(kind).with(extras)).await.ok();
+        let callback_url = added["callback_url"].as_str().unwrap_or_default().to_owned();
+        Account { simulator, path: format!("/v1/providers/{}", added["id"].text()), callback_url }
+    }
+
+    pub async fn health(&self, account: &Account) -> Value {
+        self.get(&format!("{}/health", account.path)).await.ok()
+    }
+
+    /// A notification's first delivery, in full.
+    pub async fn story(&self, notification: &str) -> Value {
+        let id = &self.deliveries_of(notification).await[0]["id"];
+        self.get(&format!("/v1/deliveries/{}", id.text())).await.ok()
+    }
+
+    /// Sends, waits for the hand-off, and returns the notification's id.
+    pub async fn hand_off(&self, request: Value) -> String {
+        let id = self.send(request.with(json!({"key": fastrand::u64(..).to_string()}))).await;
+        self.delivery_when(&id, "handed_off").await;
+        id
     }
 
     pub async fn publish(&self, key: &str, content: Value) -> Value {
@@ -151,8 +193,7 @@ impl Api {
     pub async fn delivery_when(&self, notification: &str, status: &str) -> Value {
         eventually(json!([status]), async || self.deliveries_of(notification).await.each("status"))
             .await;
-        let id = &self.deliveries_of(notification).await[0]["id"];
-        self.get(&format!("/v1/deliveries/{}", id.text())).await.ok()
+        self.story(notification).await
     }
 
     /// Reads every page of the log that `query` selects.

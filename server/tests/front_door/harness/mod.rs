@@ -16,7 +16,7 @@ pub use browser::{Browser, PASSWORD};
 pub use process::Process;
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};
-pub use simulator::{Behaviour, Simulator};
+pub use simulator::{Behaviour, Event, Simulator};
 pub use world::{Tenant, World};
 
 /// Generous, because it only decides how long a broken build takes to fail.
@@ -81,6 +81,15 @@ pub fn emails(group: &str, count: usize) -> Value {
 
 pub fn sms(to: &str) -> Value {
     json!({"to": {"phone": to}, "content": {"sms": {"text": "Hello there"}}})
+}
+
+/// One message that an email or SMS account of this kind carries.
+pub fn message_for(kind: &str) -> Value {
+    if ["twilio", "vonage"].contains(&kind) {
+        sms("+447911123456")
+    } else {
+        email("a@example.test")
+    }
 }
 
 pub trait Json {

@@ -108,9 +108,17 @@ impl World {
         sqlx::query_scalar(sql).fetch_one(&self.db).await.unwrap()
     }
 
-    /// Waits until nothing is queued, and the rollups agree with the deliveries in count and cost.
+    pub async fn expect_receipts_read(&self) {
+        eventually(0, async || self.number("select count(*) from unread_receipts").await).await;
+    }
+
+    /// Waits until nothing is queued, and the rollups, attempts and spending agree with the deliveries.
     pub async fn expect_settled(&self) {
         let unsettled = "select (select count(*) from waiting) + (select count(*) from leases)
+            + (select count(*) from unread_receipts)
+            + (select count(*) from (select sum(cost) from deliveries except select sum(cost) from attempts) a
+               where exists (select from attempts))
+            + ((select coalesce(sum(cost), 0) from deliveries) <> (select coalesce(sum(cost), 0) from spending))::int
             + (select count(*) from deliveries where status = 'queued')
             + (select count(*) from backlogs where queued <> 0)
             + (select count(*) from (select sum(cost) from deliveries except select sum(cost) from rollups) c)

@@ -1,0 +1,65 @@
+//! Whether each provider account is throttled or broken, shared by all workers.
+
+use std::{sync::LazyLock, time::Duration};
+
+use domain::Time;
+use redis::Script;
+
+use crate::{Edition, Lanes, Result, quota::account_script};
+
+static BREAKER: LazyLock<Script> = account_script!("breaker.lua");
+static HEALTH: LazyLock<Script> = account_script!("health.lua");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum News {
+    /// Pauses it, and halves its rate.
+    Throttled,
+    /// Opens its breaker.
+    Broke,
+    /// Keeps it open for as long again as it has been, up to a minute.
+    ProbeFailed,
+    Mended,
+}
+
+#[derive(Debug, Default)]
+pub struct Pulse {
+    /// In the last whole second.
+    pub calls: u32,
+    /// The calls a second that it is held to while it recovers from a throttle.
+    pub ceiling: Option<u32>,
+    pub paused_until: Option<Time>,
+    pub broken_since: Option<Time>,
+    pub problem: Option<String>,
+}
+
+impl Lanes {
+    /// Returns how long the account now rests, which is no less than `rest` if the news counts.
+    pub async fn tell(
+        &self,
+        account: Edition,
+        news: News,
+        rest: Duration,
+        problem: &str,
+    ) -> Result<Duration> {
+        let mut call = BREAKER.prepare_invoke();
+        self.name(&mut call, account);
+        call.arg(<&str>::from(news)).arg(rest.as_millis() as u64).arg(problem);
+        Ok(Duration::from_millis(call.invoke_async(&mut self.redis.clone()).await?))
+    }
+
+    pub async fn pulses(&self, accounts: &[Edition]) -> Result<Vec<Pulse>> {
+        let mut call = HEALTH.prepare_invoke();
+        accounts.iter().for_each(|account| self.name(&mut call, *account));
+        let time = |millis: Option<i64>| millis.map(|millis| Time::from_micros(millis * 1000));
+        let pulse = |(calls, ceiling, paused, broken, problem)| Pulse {
+            calls,
+            ceiling,
+            paused_until: time(paused),
+            broken_since: time(broken),
+            problem,
+        };
+        let replies: Vec<_> = call.invoke_async(&mut self.redis.clone()).await?;
+        Ok(replies.into_iter().map(pulse).collect())
+    }
+}

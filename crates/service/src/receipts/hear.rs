@@ -1,0 +1,99 @@
+//! Taking in providers' callbacks, and the events that a tenant reports itself.
+
+use domain::{
+    AccountId, DeliveryId, Invalid, Permission, Time,
+    receipt::{Fact, Receipt},
+    time::MINUTE,
+};
+use ledger::accounts::{self, Failures};
+pub use providers::Refused;
+use providers::{Callback, Heard};
+use serde::Deserialize;
+use utoipa::ToSchema;
+
+use super::unread;
+use crate::{Caller, Error, Result, Service, directory::Setup, intake::Allowance};
+
+/// A message can bring several receipts, and they come in bursts.
+const RECEIPTS_A_SEND: f64 = 10.0;
+
+pub struct Incoming<'a> {
+    pub query: &'a str,
+    pub headers: &'a http::HeaderMap,
+    pub body: &'a [u8],
+}
+
+#[derive(Debug, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NewEvent {
+    /// `read` or `clicked`.
+    pub r#type: String,
+}
+
+impl Service {
+    /// Returns the content type and body that the provider wants back. A refusal is counted, and
+    /// changes nothing.
+    pub async fn hear(
+        &self,
+        account: AccountId,
+        Incoming { query, headers, body }: Incoming<'_>,
+    ) -> Result<Result<Option<(&'static str, &'static str)>, Refused>> {
+        let (setup, now) = (self.home_of(account).await?, Time::now());
+        let outlet = setup.outlet_of(account).ok_or(Error::NotFound("provider"))?;
+        let url = outlet.callback_url.as_deref().ok_or(Error::NotFound("provider"))?;
+        let heard = match outlet.provider() {
+            Some(provider) => provider.hear(Callback { url, query, headers, body, now }).await,
+            None => Err(Refused::TryLater),
+        };
+        let Heard { receipts, answer } = match heard {
+            Ok(heard) => heard,
+            Err(refused) => {
+                *self
+                    .receipts
+                    .failures
+                    .lock()
+                    .entry((account, refused.to_string()))
+                    .or_default() += 1;
+                return Ok(Err(refused));
+            }
+        };
+        self.admit_receipts(&setup, receipts.len())?;
+        let unread = |receipt| unread(setup.scope.environment, Some(account), receipt, now);
+        self.store_receipts(receipts.into_iter().map(unread).collect()).await?;
+        Ok(Ok(answer))
+    }
+
+    /// Repeats within a minute count as one.
+    pub async fn add_event(&self, caller: &Caller, id: DeliveryId, event: NewEvent) -> Result<()> {
+        let (environment, now) = (caller.allowed_to(Permission::Send)?.environment, Time::now());
+        let fact =
+            event.r#type.parse().ok().filter(|fact| matches!(fact, Fact::Read | Fact::Clicked));
+        let fact = fact.ok_or(Invalid::new("type", "Use read or clicked."))?;
+        self.admit_receipts(&caller.setup, 1)?;
+        let found =
+            ledger::history::exists(&mut *self.db.connection().await?, caller.setup.scope, id)
+                .await?;
+        found.then_some(()).ok_or(Error::NotFound("delivery"))?;
+        let receipt = Receipt::new(fact, format!("{id} {}", now.floor(MINUTE).millis()));
+        let receipt = Receipt { delivery: Some(id), ..receipt };
+        self.store_receipts(vec![unread(environment, None, receipt, now)]).await
+    }
+
+    fn admit_receipts(&self, setup: &Setup, count: usize) -> Result<()> {
+        let rate = f64::from(setup.limits.rate) * RECEIPTS_A_SEND;
+        let mut rates = self.receipts.rates.lock();
+        let allowance = rates.entry(setup.scope.environment).or_insert_with(Allowance::full);
+        allowance.spend(rate, count, "receipts and events")
+    }
+
+    pub async fn store_callback_failures(&self) -> Result<()> {
+        let counted = std::mem::take(&mut *self.receipts.failures.lock());
+        let failures = |((account, cause), count)| Failures { account, cause, count };
+        let counted: Vec<_> = counted.into_iter().map(failures).collect();
+        if !counted.is_empty() {
+            accounts::add_failures_across_tenants(&mut *self.db.connection().await?, &counted)
+                .await?;
+        }
+        Ok(())
+    }
+}
