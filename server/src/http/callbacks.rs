@@ -21,6 +21,8 @@ pub async fn hear(
     Path(account): Path<AccountId>,
     request: Request,
 ) -> Result<Response, Problem> {
+    // First, so that a request for no account cannot take the room that large bodies share.
+    service.expect_callbacks(account).await?;
     let (head, body) = request.into_parts();
     let body = Body::<16>::from_request(Request::new(body), &()).await?;
     let query = head.uri.query().unwrap_or_default();

@@ -209,6 +209,25 @@ async fn an_account_for_one_category_neither_takes_nor_holds_up_the_rest() {
 }
 
 #[tokio::test]
+async fn work_that_is_moved_aside_for_a_slow_account_does_not_drift_later_with_each_change() {
+    let (world, _up, Tenant { live, .. }) = World::running().await;
+    let slow = json!({"rate_limit": {"per_second": 1}, "route": {"categories": ["informational"]}});
+    let _slow = live.connect("sendgrid", slow).await;
+    let _idle = live.connect("sendgrid", json!({"route": {"categories": ["security"]}})).await;
+    live.send(emails("a", 200)).await;
+    let held = "select count(*) from waiting
+        where held_at = (select revision from environments where id = environment_id)";
+
+    for window in ["1m", "2m", "3m"] {
+        live.patch("/v1/settings", json!({"duplicate_window": window})).await.ok();
+        eventually(true, async || world.number(held).await > 100).await;
+    }
+
+    let late = "select count(*) from waiting where due_at > now() + interval '15 seconds'";
+    assert_eq!(world.number(late).await, 0);
+}
+
+#[tokio::test]
 async fn sms_goes_only_to_allowed_countries_and_by_the_account_for_each() {
     let (_world, _up, Tenant { live, .. }) = World::running().await;
     let anywhere = live.connect("twilio", json!({})).await;

@@ -251,7 +251,9 @@ impl Sorting {
         let mut put_back = Vec::new();
         for (row, way) in self.blocked.drain(..) {
             let turn = turns.get_mut(&environment(&row)).expect("only these lanes were asked");
-            match way.and_then(|way| turn.ways.hold(way, self.queue.priority, row.now)) {
+            match way.and_then(|way| {
+                turn.ways.hold(way, (self.queue.priority, turn.setup.revision), row.now)
+            }) {
                 Some(wait) => self.stopped.push(hold(&row, turn, wait)),
                 None => {
                     turn.result.put_back += 1;

@@ -12,9 +12,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// When this many different deliveries fail with no success between, the account is to blame.
 const FAILURES_TO_BREAK: usize = 5;
 const OVERFLOW_LASTS: Duration = Duration::from_secs(5);
-/// Bounds how fast waiting rows can be moved back again and again.
-const LEAST_SPACING: Duration = Duration::from_millis(2);
-
 const LOOKUPS_AT_ONCE: usize = 200;
 
 pub struct Gauge {
@@ -33,8 +30,8 @@ struct Readings {
     failing: Vec<DeliveryId>,
     latency: Option<Duration>,
     overflowed_at: Option<Instant>,
-    /// By priority.
-    booked_until: [Option<Time>; 3],
+    /// By priority, with the revision. A later one has woken all that were booked before.
+    booked_until: [Option<(i64, Time)>; 3],
 }
 
 impl Gauge {
@@ -69,10 +66,14 @@ impl Gauge {
     }
 
     /// A time for one more delivery to come back, after those that were given one before.
-    pub fn book(&self, priority: Priority, earliest: Time, per_second: Option<i32>) -> Time {
-        let spacing = per_second.map(|limit| Duration::from_secs(1) / limit.unsigned_abs());
-        let spacing = spacing.unwrap_or_default().max(LEAST_SPACING);
+    pub fn book(
+        &self,
+        (priority, revision): (Priority, i64),
+        earliest: Time,
+        spacing: Duration,
+    ) -> Time {
         let booked = &mut self.readings.lock().booked_until[priority.index()];
-        *booked.insert(booked.map_or(earliest, |last| earliest.max(last + spacing)))
+        let last = booked.filter(|(booked_at, _)| *booked_at == revision);
+        booked.insert((revision, last.map_or(earliest, |(_, last)| earliest.max(last + spacing)))).1
     }
 }

@@ -35,6 +35,17 @@ impl Way {
         self.spent.is_some() || self.grant.state != State::Working
     }
 
+    /// How far apart the deliveries that wait for it come back. That is faster than it takes them,
+    /// since another account may too, and slow enough that moving them again costs little.
+    fn spacing(&self) -> Duration {
+        let per_second = match self.outlet.quota.per_second {
+            Some(limit) => limit.unsigned_abs().saturating_mul(4).max(20),
+            None if self.grant.state == State::Working => 4000,
+            None => 500,
+        };
+        Duration::from_secs(1) / per_second
+    }
+
     /// Why a delivery waits for it, and until when at least.
     fn obstacle(&self, now: Time) -> (Reason, Time) {
         let reason = match self.grant.state {
@@ -115,14 +126,14 @@ impl Ways {
     }
 
     /// Why and until when to move a blocked delivery out of the way. None leaves it at the front of
-    /// its lane, where it holds nothing up.
-    pub fn hold(&self, index: usize, priority: Priority, now: Time) -> Option<(Reason, Time)> {
+    /// its lane, where it holds nothing up. `line` is its priority, and its environment's revision.
+    pub fn hold(&self, index: usize, line: (Priority, i64), now: Time) -> Option<(Reason, Time)> {
         let way = &self.all[index];
         if way.spent.is_some() || !self.all.iter().any(Way::is_open) {
             return way.spent;
         }
         let (reason, until) = way.obstacle(now);
         let earliest = until.max(now + PATIENCE / 4);
-        Some((reason, way.outlet.gauge.book(priority, earliest, way.outlet.quota.per_second)))
+        Some((reason, way.outlet.gauge.book(line, earliest, way.spacing())))
     }
 }

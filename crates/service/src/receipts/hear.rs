@@ -31,6 +31,10 @@ pub struct NewEvent {
 }
 
 impl Service {
+    pub async fn expect_callbacks(&self, account: AccountId) -> Result<()> {
+        self.home_of(account).await.map(drop)
+    }
+
     /// Returns the content type and body that the provider wants back. A refusal is counted, and
     /// changes nothing.
     pub async fn hear(
