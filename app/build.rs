@@ -14,7 +14,7 @@ use flate2::{Compression, write::GzEncoder};
 use wasm_bindgen_cli_support::Bindgen;
 
 const WASM: &str = "wasm32-unknown-unknown";
-const STYLES: [&str; 6] = ["tokens", "base", "frame", "components", "center", "editor"];
+const STYLES: [&str; 7] = ["tokens", "base", "frame", "components", "charts", "center", "editor"];
 
 fn main() -> Result<()> {
     for watched in ["assets", "../style", "../crates/islands", "../Cargo.lock"] {

@@ -4,6 +4,7 @@
 #![recursion_limit = "256"]
 
 mod center;
+mod console;
 mod pages;
 mod ui;
 mod web;

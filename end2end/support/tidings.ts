@@ -1,5 +1,5 @@
 // A `tidings up` of its own for each worker, and a stand-in for SendGrid on loopback.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { generateKeyPairSync, sign } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
@@ -9,6 +9,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { test as base, expect } from "@playwright/test";
 
+export const BINARY = resolve("..", process.env.CARGO_TARGET_DIR ?? "target", "debug/tidings");
 export const PROVIDER_KEY = "simulated-key";
 
 const webhook = generateKeyPairSync("ec", { namedCurve: "P-256" });
@@ -28,6 +29,7 @@ export interface Tidings {
   providerUrl: string;
   /** The next link that the operator is given for this address. */
   linkFor(email: string): Promise<string>;
+  operatorLink(): string;
 }
 
 function startProvider() {
@@ -48,8 +50,7 @@ export const test = base.extend<object, { tidings: Tidings }>({
     // eslint-disable-next-line no-empty-pattern -- Playwright reads a fixture's needs from this pattern
     async ({}, use) => {
       const data = mkdtempSync(join(tmpdir(), "tidings-"));
-      const binary = resolve("..", process.env.CARGO_TARGET_DIR ?? "target", "debug/tidings");
-      const server = spawn(binary, ["up", "--data", data, "--listen", "127.0.0.1:0", "--allow-hosts", "127.0.0.1"], {
+      const server = spawn(BINARY, ["up", "--data", data, "--listen", "127.0.0.1:0", "--allow-hosts", "127.0.0.1"], {
         env: { PATH: process.env.PATH, RUST_LOG: "error" },
         stdio: ["ignore", "pipe", "inherit"],
       });
@@ -66,6 +67,7 @@ export const test = base.extend<object, { tidings: Tidings }>({
         url: await take("Tidings is listening on "),
         providerUrl: `http://127.0.0.1:${(provider.address() as AddressInfo).port}`,
         linkFor: (email) => take(`give this link to ${email}: `),
+        operatorLink: () => execFileSync(BINARY, ["operator", "--data", data], { env: { PATH: process.env.PATH } }).toString().trim(),
       });
       server.kill();
       await once(server, "exit");

@@ -1,7 +1,7 @@
 // Set SCREENSHOTS to a folder to get a picture of every page, in both themes and at both widths.
 import AxeBuilder from "@axe-core/playwright";
 import type { Page } from "@playwright/test";
-import { createKey, fill, hydrated, newAddress, press, signUp } from "../support/steps";
+import { callApi, confirm, createKey, fill, follow, hydrated, newAddress, press, signUp } from "../support/steps";
 import { expect, test } from "../support/tidings";
 import { addPeople, addTraffic } from "../support/traffic";
 
@@ -39,13 +39,14 @@ async function visit(page: Page, pages: Record<string, string>, check: Check) {
 }
 
 function lists({ test, live }: Paths, state: string) {
-  const pages = { home: "", log: "/log", refused: "/log/refused", attention: "/attention", providers: "/providers", keys: "/keys", team: "/team", audit: "/audit" };
+  const pages = { home: "", overview: "/overview?by=provider", log: "/log", refused: "/log/refused", attention: "/attention", providers: "/providers", keys: "/keys", team: "/team", audit: "/audit" };
   const entries = Object.entries(pages).map(([name, path]) => [`${name}-${state}`, live + path]);
   return { ...Object.fromEntries(entries), [`sandbox-${state}`]: `${test}/sandbox` };
 }
 
 function details({ test, live }: Paths, ids: Awaited<ReturnType<typeof addTraffic>>) {
   return {
+    "overview-tables": `${live}/overview?view=tables&range=1h`,
     "delivery-failed": `${live}/deliveries/${ids.failed}`,
     "delivery-delivered": `${live}/deliveries/${ids.handedOff}`,
     "delivery-unknown": `${live}/deliveries/${ids.unknown}`,
@@ -95,6 +96,21 @@ test("full pages are accessible and fit a phone", async ({ page, tidings }) => {
   await looksRight(page, "phone-menu");
 });
 
+test("the overview in trouble is accessible and fits a phone", async ({ page, tidings }) => {
+  const paths = await signUp(page, tidings);
+  await addTraffic(page, tidings, paths);
+  const key = await createKey(page, paths.live, "Texts");
+  await callApi(page, key, "/v1/notifications", { to: { phone: "+447700900123" }, content: { sms: { text: "No account takes this." } } });
+  await page.goto(`${paths.live}/settings`);
+  await fill(page, "Monthly budget, in dollars", "0");
+  await press(page, "Save settings");
+  await expect(async () => {
+    await page.goto(`${paths.live}/overview?range=1h`);
+    await expect(page.locator("#figures")).toContainText("The budget is spent", { timeout: 500 });
+  }).toPass();
+  await looksRight(page, "overview-trouble");
+});
+
 test("pages about recipients are accessible and fit a phone", async ({ page, tidings }) => {
   const paths = await signUp(page, tidings);
   const under = (pages: Record<string, string>) => Object.fromEntries(Object.entries(pages).map(([name, path]) => [name, paths.test + path]));
@@ -127,6 +143,30 @@ test("pages about templates are accessible and fit a phone", async ({ page, tidi
   await looksRight(page, "editor-sms");
   const pages = { "templates-full": `${test}/templates`, history: `${test}/templates/order-shipped/history`, layout: `${test}/snippet?kind=layout&key=default` };
   await visit(page, pages, looksRight);
+});
+
+test("the operator's console is accessible, fits a phone, and suspends a tenant", async ({ page, tidings }) => {
+  const name = "Overseen <mark>shop</mark>";
+  const { live } = await signUp(page, tidings, name);
+  await page.goto(`${live}/settings`);
+  await fill(page, "Monthly budget, in dollars", "0");
+  await press(page, "Save settings");
+  await page.goto(tidings.operatorLink());
+  await press(page, "Open the console");
+  await visit(page, { "console-system": "/operator", "console-tenants": "/operator/tenants?search=overseen" }, looksRight);
+  await follow(page, name);
+  await fill(page, "Recipients a second", "0");
+  await press(page, "Save limits");
+  await expect(page.getByRole("alert")).toHaveText("Use 1 or more.");
+  await confirm(page, "Suspend");
+  await expect(page.locator(".facts")).toContainText("Suspended");
+  await looksRight(page, "console-tenant");
+
+  await expect(async () => {
+    await page.goto(`${live}/attention`);
+    await expect(page.getByRole("row", { name: "The budget is spent" })).toContainText("Open", { timeout: 500 });
+  }).toPass();
+  await looksRight(page, "alerts");
 });
 
 test("markup in a name, subject or key shows as text everywhere", async ({ page, tidings }) => {

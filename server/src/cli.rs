@@ -18,6 +18,13 @@ pub enum Command {
         #[command(flatten)]
         settings: Settings,
     },
+    /// Show the dashboard with a sample tenant and simulated traffic, keeping nothing
+    Demo {
+        #[arg(long, env = "TIDINGS_LISTEN", default_value = "127.0.0.1:8080")]
+        listen: String,
+    },
+    /// Print a link to the operator's console
+    Operator(Settings),
     /// Serve the API and the dashboard
     Serve(Settings),
     /// Send what is waiting
@@ -101,7 +108,7 @@ pub struct LimitFlags {
     pub backlog_limit: Option<i64>,
 }
 
-#[derive(Args)]
+#[derive(Parser)]
 #[command(next_help_heading = "Settings")]
 pub struct Settings {
     /// Where `up` keeps its servers and secret, and where other commands look for them

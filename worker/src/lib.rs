@@ -6,7 +6,7 @@ mod timers;
 use std::{sync::Arc, time::Duration};
 
 use domain::Channel;
-use service::Service;
+use service::{Service, operator::Presence};
 use tokio_util::sync::CancellationToken;
 
 use crate::timers::every;
@@ -41,11 +41,15 @@ pub async fn watch_limits(service: &Service, stop: &CancellationToken) {
 }
 
 /// What any process does for the database until `stop`, so that intake can go on without a worker.
-pub async fn keep_house(service: &Service, stop: &CancellationToken) {
+pub async fn keep_house(service: &Service, presence: &Presence, stop: &CancellationToken) {
     tokio::join!(
         every(Duration::from_secs(1), "fold rollups", stop, || service.fold_rollups()),
+        every(Duration::from_secs(1), "add up figures", stop, || service.add_up_figures()),
         every(Duration::from_secs(1), "purge sensitive content", stop, || service
             .purge_sensitive()),
+        every(Duration::from_secs(1), "check alerts", stop, || service.check_alerts()),
+        every(Duration::from_secs(2), "mail alerts", stop, || service.mail_alerts()),
+        every(Duration::from_secs(5), "announce itself", stop, || service.announce(presence)),
         every(Duration::from_secs(60), "tidy", stop, || service.tidy()),
     );
 }

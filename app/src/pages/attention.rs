@@ -1,9 +1,10 @@
 //! One list of all that waits for a person: broken accounts, dead letters and unknowns.
 
-use domain::{Permission, Status};
+use domain::{Permission, Status, alert::AlertKind};
 use leptos::prelude::*;
 use service::{
-    Error,
+    Error, Paging,
+    alerts::Alert,
     control::{BulkRetry, MOST_RETRIED},
     health::{Attention, Group},
 };
@@ -17,11 +18,14 @@ use crate::{
     web::{Form, Page, Reply},
 };
 
+const ALERTS_SHOWN: usize = 20;
+
 pub async fn show(page: Page) -> Reply {
     let Attention { providers, budget, deliveries } = page.service.attention(&page.caller).await?;
+    let alerts = page.service.alerts(&page.caller, Paging::first(ALERTS_SHOWN)).await?.data;
     let may_retry = page.caller.may(Permission::Send);
     page.show(Section::Attention, "Needs attention", Form::default(), || {
-        let is_calm = providers.is_empty() && budget.is_none() && deliveries.is_empty();
+        let is_calm = providers.is_empty() && budget.is_none() && deliveries.is_empty() && alerts.iter().all(|alert| alert.cleared_at.is_some());
         let accounts = providers.iter().map(|health| {
             troubles(health, || (linked(&format!("/providers/{}", health.id), &health.name), ". ").into_any())
         });
@@ -32,9 +36,33 @@ pub async fn show(page: Page) -> Reply {
             <Heading title="Needs attention" lead="Broken accounts, and the last week's deliveries that failed or have no known outcome." />
             {accounts} {budget.map(budget_notice)} {groups}
             {is_calm.then(|| view! { <Empty title="Nothing needs attention" advice="Whatever Tidings cannot settle by itself shows up here, by cause." /> })}
+            {alert_list(alerts)}
         }
         .into_any()
     })
+}
+
+fn alert_list(mut alerts: Vec<Alert>) -> AnyView {
+    if alerts.is_empty() {
+        return ().into_any();
+    }
+    alerts.sort_by_key(|alert| alert.cleared_at.is_some());
+    let row = |Alert { kind, provider, summary, raised_at, cleared_at, .. }| {
+        let path = match (provider, kind) {
+            (Some(account), _) => format!("/providers/{account}"),
+            (_, AlertKind::OldestAge) => "/log?status=queued".to_owned(),
+            (_, AlertKind::Unknowns) => "/log?status=unknown".to_owned(),
+            _ => "/providers".to_owned(),
+        };
+        let (tone, text) =
+            if cleared_at.is_some() { (Tone::Plain, "Cleared") } else { (Tone::Bad, "Open") };
+        [
+            two_lines(linked(&path, kind.title()), summary),
+            view! { <Badge tone text /> }.into_any(),
+            when(raised_at),
+        ]
+    };
+    view! { <h2>"Alerts"</h2>{table([("Alert", "text"), ("State", ""), ("Raised", "number wide")], alerts.into_iter().map(row))} }.into_any()
 }
 
 fn row(group: Group, may_retry: bool) -> [AnyView; 5] {

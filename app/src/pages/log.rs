@@ -1,6 +1,6 @@
 //! The log: deliveries, and the requests that made none.
 
-use domain::{Channel, Invalid, Status, Time};
+use domain::{Channel, Invalid, Priority, Status, Time};
 use jiff::civil::DateTime;
 use leptos::prelude::*;
 use service::{
@@ -14,6 +14,14 @@ use crate::{
     ui::*,
     web::{Form, Page, Reply},
 };
+
+pub fn priority(query: &Form) -> Result<Option<Priority>, Invalid> {
+    let named = |text| Priority::ALL.into_iter().find(|priority| priority.to_string() == text);
+    query
+        .filled("priority")
+        .map(|text| named(text).ok_or(Invalid::new("priority", "Use 1, 2 or 3.")))
+        .transpose()
+}
 
 fn read_filter(page: &Page) -> Result<LogFilter, Invalid> {
     let query = &page.query;
@@ -30,6 +38,9 @@ fn read_filter(page: &Page) -> Result<LogFilter, Invalid> {
         channel: query.chosen("channel")?,
         category: text("category"),
         template: text("template"),
+        reason: query.chosen("reason")?,
+        priority: priority(query)?,
+        provider: query.chosen("provider")?,
         since: time("since")?,
         until: time("until")?,
         recipient: None,
@@ -61,7 +72,7 @@ pub async fn deliveries(page: Page) -> Reply {
         let notice = was_refused.then(|| view! {
             <Notice tone=Tone::Warn>"Some requests that match were refused or were duplicates. " {refused}</Notice>
         });
-        (heading(&query, false), filters(categories, templates), notice, list, pager("/log", &query, found.next)).into_any()
+        (heading(&query, false), filters(&query, categories, templates), notice, list, pager("/log", &query, found.next)).into_any()
     })
 }
 
@@ -82,10 +93,17 @@ pub fn log_search() -> AnyView {
     search_box("search", "Recipient, address, key or id")
 }
 
-fn filters(categories: Choices, templates: Choices) -> AnyView {
+fn filters(query: &Form, categories: Choices, templates: Choices) -> AnyView {
     let statuses = choices(Status::ALL.iter().map(|&status| (status, words::status(status).0)));
     let channels = choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
     let zone = place().format(Time::now(), "%Z");
+    // The overview's links narrow it further.
+    let narrowed = ["reason", "priority", "provider"].into_iter().filter_map(|name| {
+        let (value, wider) = (query.filled(name)?.to_owned(), query.clone().with(name, "").with("after", ""));
+        let (label, remove) = (format!("Only {name} {}. ", value.replace('_', " ")), linked(&wider.link("/log"), "Show all"));
+        Some(view! { <p class="muted"><input type="hidden" name=name value=value />{label}{remove}</p> })
+    });
+    let narrowed = narrowed.collect_view();
     view! {
         <form class="stack" method="get">
             {log_search()}
@@ -97,6 +115,7 @@ fn filters(categories: Choices, templates: Choices) -> AnyView {
                 <Field name="since" label=format!("From ({zone})") kind="datetime-local" />
                 <Field name="until" label=format!("Before ({zone})") kind="datetime-local" />
             </div>
+            {narrowed}
         </form>
     }
     .into_any()

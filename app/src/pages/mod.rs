@@ -11,6 +11,7 @@ mod home;
 mod imports;
 mod keys;
 mod log;
+mod overview;
 mod person;
 mod person_form;
 mod provider_form;
@@ -33,7 +34,7 @@ use axum::{
 };
 use service::Service;
 
-use crate::center;
+use crate::{center, console};
 
 pub struct Route {
     pub method: Method,
@@ -70,6 +71,8 @@ pub fn routes() -> Vec<Route> {
     };
     let inside = routes! { "/t/{tenant}/{mode}":
         GET "" => home::show,
+        GET "/overview" => overview::show,
+        GET "/overview/csv" => overview::csv,
         GET "/log" => log::deliveries,
         GET "/log/refused" => log::refusals,
         GET "/deliveries/{id}" => delivery::show,
@@ -144,7 +147,18 @@ pub fn routes() -> Vec<Route> {
         POST "/account/totp" => totp::submit,
         POST "/account/totp/begin" => totp::begin,
     };
-    outside.into_iter().chain(inside).collect()
+    let operator = routes! { "/operator":
+        GET "" => console::system::show,
+        GET "/link/{token}" => console::link_page,
+        POST "/link/{token}" => console::enter,
+        POST "/leave" => console::leave,
+        GET "/tenants" => console::tenants::list,
+        GET "/tenants/{id}" => console::tenants::show,
+        POST "/tenants/{id}" => console::tenants::limit,
+        POST "/tenants/{id}/suspend" => console::tenants::suspend,
+        POST "/tenants/{id}/resume" => console::tenants::resume,
+    };
+    outside.into_iter().chain(inside).chain(operator).collect()
 }
 
 /// For recipients, whose link is their only credential.

@@ -2,7 +2,8 @@
 
 use axum::extract::Request;
 use domain::{
-    Channel, Invalid, Permission, address::Region, caps::FrequencyCap, routing::Strategy,
+    Channel, Invalid, Permission, address::Region, alert::AlertKind, caps::FrequencyCap,
+    routing::Strategy,
 };
 use leptos::prelude::*;
 use service::settings::{LARGEST_LOGO, Settings, SettingsChange};
@@ -18,10 +19,13 @@ fn stored(page: &Page) -> Result<Form, service::Error> {
     let settings: Settings = page.service.settings(&page.caller)?.settings;
     let routed =
         |form: Form, (channel, strategy)| form.with(&format!("routing.{channel}"), strategy);
+    let mut form = Form::default();
+    let raised = AlertKind::ALL.iter().filter(|kind| !settings.muted_alerts.contains(kind));
+    raised.for_each(|kind| form.tick("alerts", kind));
     Ok(settings
         .routing
         .into_iter()
-        .fold(Form::default(), routed)
+        .fold(form, routed)
         .with_list("sms_countries", &settings.sms_countries.unwrap_or_default())
         .with_any("monthly_budget", settings.monthly_budget)
         .with("name", settings.name)
@@ -58,6 +62,7 @@ fn show_with(page: &Page, form: Form) -> Reply {
             let choices = choices([(Strategy::Order, "By order"), (Strategy::Weight, "By weight"), (Strategy::Price, "By lowest price")]);
             view! { <Select name=format!("routing.{channel}") label=words::channel(channel) choices /> }
         };
+        let alerts = AlertKind::ALL.iter().map(|kind| (kind.as_str(), kind.title().to_owned(), "")).collect();
         let logo_action = link("/settings/logo");
         view! {
             <Heading title="Settings" lead="Test and live share these." />
@@ -81,6 +86,8 @@ fn show_with(page: &Page, form: Form) -> Reply {
                     </div>
                     {part("Routing", "How a channel with several accounts chooses among them.")}
                     <div class="pair">{ROUTED.map(strategy)}</div>
+                    {part("Alerts", "Owners and admins are mailed when one is raised in live, and when it clears.")}
+                    <Ticks name="alerts" label="Raise an alert when" kind="checkbox" ticks=alerts />
                     {part("Duplicates", "For this long, an identical request without a key is not sent again.")}
                     <div class="pair">
                         <Field name="duplicate_window" label="At priorities 2 and 3" required=true />
@@ -122,6 +129,13 @@ fn read(form: &Form) -> Result<SettingsChange, Invalid> {
     }
     Ok(SettingsChange {
         routing,
+        muted_alerts: Some(
+            AlertKind::ALL
+                .iter()
+                .copied()
+                .filter(|kind| !form.has("alerts", kind.as_str()))
+                .collect(),
+        ),
         sms_countries: Some(
             Some(form.list("sms_countries")?).filter(|countries| !countries.is_empty()),
         ),

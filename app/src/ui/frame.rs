@@ -7,9 +7,12 @@ use service::people::{Membership, SignedIn};
 use super::{Icon, Mark, Notice, Tone, icon, link, place};
 use crate::web::{Form, base_path};
 
+pub const DEMO_NOTE: (&str, &str) = ("Demo. ", "The providers and the traffic are simulated.");
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
     Home,
+    Overview,
     Log,
     Attention,
     Send,
@@ -29,6 +32,7 @@ impl Section {
     fn entry(self) -> (&'static str, &'static str, &'static str) {
         match self {
             Self::Home => ("Home", "", icon::HOME),
+            Self::Overview => ("Overview", "/overview", icon::BARS),
             Self::Log => ("Log", "/log", icon::LIST),
             Self::Attention => ("Needs attention", "/attention", icon::FLAG),
             Self::Send => ("Send", "/send", icon::SEND),
@@ -62,12 +66,14 @@ pub fn frame(
     person: &SignedIn,
     team: &Membership,
     section: Section,
-    toast: Option<String>,
+    (toast, is_demo): (Option<String>, bool),
     content: AnyView,
 ) -> AnyView {
     let mode = place().mode;
     let (name, note) = match mode {
+        Mode::Test if is_demo => ("Demo, in test. ", DEMO_NOTE.1),
         Mode::Test => ("Test environment. ", "Messages go to the sandbox, and never to a person."),
+        Mode::Live if is_demo => DEMO_NOTE,
         Mode::Live => ("Live environment. ", "Messages go to real people."),
     };
     view! {
@@ -134,7 +140,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
     view! {
         <button class="button slim opener" popovertarget="navigation">"Menu"</button>
         <nav id="navigation" popover="auto" aria-label="Main">
-            {entries(&[Section::Home, Section::Log, Section::Attention, Section::Send, Section::Sandbox])}
+            {entries(&[Section::Home, Section::Overview, Section::Log, Section::Attention, Section::Send, Section::Sandbox])}
             <hr />
             {entries(&[Section::Recipients, Section::Templates, Section::Categories])}
             <hr />

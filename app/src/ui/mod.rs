@@ -1,5 +1,6 @@
 //! The components that pages are assembled from. Their looks are in `style/`.
 
+pub mod chart;
 mod fields;
 mod frame;
 mod icons;
@@ -15,11 +16,13 @@ use leptos::prelude::*;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 pub use self::{fields::*, frame::*, icons::*, parts::*, preview::*};
-use crate::web::{Form, assets, base_path};
+use crate::web::{Form, assets};
 
 /// Where the viewer is. Components find it in the context.
 #[derive(Clone)]
 pub struct Place {
+    /// What the paths of its pages start with.
+    pub base: String,
     pub tenant: TenantId,
     pub mode: Mode,
     pub zone: TimeZone,
@@ -27,7 +30,7 @@ pub struct Place {
 
 impl Place {
     pub fn link(&self, path: &str) -> String {
-        base_path(self.tenant, self.mode) + path
+        self.base.clone() + path
     }
 
     pub fn exactly(&self, time: Time) -> String {

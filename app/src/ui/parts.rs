@@ -92,7 +92,7 @@ pub fn table<const N: usize>(
     table_of(&columns, rows.into_iter().map(Vec::from).collect())
 }
 
-fn table_of(columns: &[Column], rows: Vec<Vec<AnyView>>) -> AnyView {
+pub fn table_of(columns: &[Column], rows: Vec<Vec<AnyView>>) -> AnyView {
     let heading = |&(title, class): &Column| {
         let (title, unseen) =
             if title.is_empty() { ("Actions", Some("unseen")) } else { (title, None) };

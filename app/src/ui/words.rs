@@ -94,3 +94,37 @@ pub fn count(number: impl Into<i64>) -> String {
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
     groups.collect::<Vec<_>>().join(",")
 }
+
+pub fn percent(fraction: f64) -> String {
+    let decimals = match fraction * 100.0 {
+        whole if whole == 0.0 || whole == 100.0 => 0,
+        ..1.0 => 2,
+        _ => 1,
+    };
+    format!("{:.decimals$}%", fraction * 100.0)
+}
+
+/// To about two figures.
+pub fn millis(millis: f64) -> String {
+    let units = [
+        (172_800_000.0, 86_400_000.0, "days"),
+        (7_200_000.0, 3_600_000.0, "h"),
+        (120_000.0, 60_000.0, "min"),
+        (1000.0, 1000.0, "s"),
+    ];
+    let (_, size, unit) =
+        units.into_iter().find(|(from, ..)| millis >= *from).unwrap_or((0.0, 1.0, "ms"));
+    let (amount, fineness) = (millis / size, if millis / size < 10.0 { 10.0 } else { 1.0 });
+    format!("{} {unit}", (amount * fineness).round() / fineness)
+}
+
+/// To the cent, unless that would hide it.
+pub fn rough_money(amount: domain::Money) -> String {
+    match amount.0 {
+        ..1_000_000 => money(amount),
+        millionths => {
+            let cents = (millionths + 5000) / 10_000;
+            format!("${}.{:02}", count(cents / 100), cents % 100)
+        }
+    }
+}

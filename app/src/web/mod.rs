@@ -14,7 +14,7 @@ pub use self::{
     failure::Failure,
     files::{download, uploaded},
     form::Form,
-    page::{Page, base_path},
+    page::{Page, base_path, zone},
     visit::{Visit, redirect},
 };
 

@@ -48,7 +48,7 @@ fn parameter<T: FromStr>(parameters: &HashMap<String, String>, name: &str) -> Re
     parameters.get(name).and_then(|text| text.parse().ok()).ok_or(Error::NotFound("page"))
 }
 
-fn zone(parts: &Parts) -> Option<TimeZone> {
+pub fn zone(parts: &Parts) -> Option<TimeZone> {
     let mut cookies = Cookie::split_parse(parts.headers.get(COOKIE)?.to_str().ok()?).flatten();
     TimeZone::get(cookies.find(|cookie| cookie.name() == islands::ZONE_COOKIE)?.value()).ok()
 }
@@ -74,7 +74,12 @@ impl FromRequestParts<Arc<Service>> for Page {
         if toast.is_some() {
             visit.session.remove_value(TOAST).await?;
         }
-        let place = Place { tenant, mode, zone: zone(parts).unwrap_or(TimeZone::UTC) };
+        let place = Place {
+            base: base_path(tenant, mode),
+            tenant,
+            mode,
+            zone: zone(parts).unwrap_or(TimeZone::UTC),
+        };
         Ok(Self { visit, person, team, caller, place, parameters, toast })
     }
 }
@@ -99,7 +104,13 @@ impl Page {
         let status = form.status();
         let page = ui::render(&format!("{title} · {}", self.team.name), form, || {
             provide_context(self.place.clone());
-            ui::frame(&self.person, &self.team, section, self.toast.clone(), content())
+            ui::frame(
+                &self.person,
+                &self.team,
+                section,
+                (self.toast.clone(), self.service.is_demo()),
+                content(),
+            )
         });
         Ok((status, page).into_response())
     }

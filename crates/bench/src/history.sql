@@ -1,9 +1,9 @@
--- Thirty days of one tenant's history, written straight to the tables: sending it would take a
--- quarter of an hour, and would all fall on one day. Needs :tenant and :deliveries.
+-- Many days of one tenant's history, written straight to the tables: sending it would take a
+-- quarter of an hour, and would all fall on one day. Needs :tenant, :deliveries and :days.
 --
 -- It is lopsided on purpose. Some channels, templates and statuses are everywhere, and some occur
 -- only a few times, on the oldest day.
-select add_partitions(7, 31);
+select add_partitions(7, :days + 1);
 select id as environment from environments where tenant_id = :'tenant' and mode = 'live' \gset
 select min(id) as category from categories where tenant_id = :'tenant' \gset
 set maintenance_work_mem = '512MB';
@@ -25,7 +25,7 @@ create temporary table planned as
 select n, at, lpad(to_hex((extract(epoch from at) * 1000)::bigint), 12, '0') || '7000' || lpad(to_hex(n), 12, '0') as prefix,
     case when n <= 3 then 20 else n % 20 end as template, case when n <= 3 then 0 else 1 + n % 20 % 3 end as category
 from generate_series(1, :deliveries / 10) n,
-    lateral (select now() - interval '30 days' * (1 - n / (:deliveries / 10.0)) as at) timing;
+    lateral (select now() - interval '1 day' * :days * (1 - n / (:deliveries / 10.0)) as at) timing;
 
 insert into notifications (id, accepted_at, environment_id, category_id, template_id, template_version, priority, far_ahead, key, data)
 select (prefix || '0000')::uuid, at, :environment, :category + category, :template + template, 1, 2, false, 'order-' || n, '{}'

@@ -14,7 +14,7 @@ use nix::{
 use serde::Deserialize;
 use tempfile::TempDir;
 use tokio::{
-    io::{AsyncBufReadExt, BufReader},
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     process::{Child, Command},
 };
 
@@ -81,7 +81,26 @@ impl Instance {
         Ok(worker)
     }
 
-    pub fn database_url(&self) -> Result<String> {
+    /// Runs it in psql, and returns what that prints.
+    pub async fn sql(&self, script: &str) -> Result<String> {
+        let mut psql = Command::new("psql")
+            .args([
+                "--quiet",
+                "--no-psqlrc",
+                "--tuples-only",
+                "--set=ON_ERROR_STOP=1",
+                &self.database_url()?,
+            ])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()?;
+        psql.stdin.take().context("piped")?.write_all(script.as_bytes()).await?;
+        let output = psql.wait_with_output().await?;
+        ensure!(output.status.success(), "psql failed");
+        Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+    }
+
+    fn database_url(&self) -> Result<String> {
         let saved = std::fs::read_to_string(self.folder.path().join("env"))?;
         let url = saved.lines().find_map(|line| line.strip_prefix("DATABASE_URL="));
         Ok(url.context("a saved DATABASE_URL")?.to_owned())

@@ -1,10 +1,7 @@
 //! The dashboard's log with a large history behind it, timed as whole pages.
 
-use std::process::Stdio;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use domain::{Time, time::DAY};
-use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::{
     Options,
@@ -16,7 +13,7 @@ pub async fn run(options: &Options) -> Result<()> {
     let instance = Instance::start(&options.binary).await?;
     let measured = async {
         let tenant = instance.create_tenant().await?;
-        store_history(&instance, &tenant, options.deliveries).await?;
+        store_history(&instance, &tenant, options.deliveries, 30).await?;
         time_pages(&instance, &tenant).await
     };
     let measured = measured.await;
@@ -24,17 +21,17 @@ pub async fn run(options: &Options) -> Result<()> {
     measured
 }
 
-async fn store_history(instance: &Instance, tenant: &Tenant, deliveries: u64) -> Result<()> {
-    let mut psql = Command::new("psql")
-        .args(["--quiet", "--no-psqlrc", "--set=ON_ERROR_STOP=1", &instance.database_url()?])
-        .arg(format!("--set=tenant={}", tenant.id.trim_start_matches("ten_")))
-        .arg(format!("--set=deliveries={deliveries}"))
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .spawn()?;
-    psql.stdin.take().context("piped")?.write_all(include_bytes!("history.sql")).await?;
-    ensure!(psql.wait().await?.success(), "the history could not be stored");
-    println!("The log with {deliveries} deliveries over 30 days; each page {TIMES} times");
+pub async fn store_history(
+    instance: &Instance,
+    tenant: &Tenant,
+    deliveries: u64,
+    days: u32,
+) -> Result<()> {
+    let tenant = tenant.id.trim_start_matches("ten_");
+    let names =
+        format!("\\set tenant {tenant}\n\\set deliveries {deliveries}\n\\set days {days}\n");
+    instance.sql(&(names + include_str!("history.sql"))).await?;
+    println!("{deliveries} deliveries over {days} days; each page {TIMES} times");
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod client;
 mod email;
 mod instance;
 mod log;
+mod overview;
 mod pages;
 mod people;
 mod probe;
@@ -26,6 +27,8 @@ enum Benchmark {
     Send,
     /// The dashboard's log over a large history
     Log,
+    /// The overview over a long history
+    Overview,
     /// Imports while sending goes on, and then the list of recipients
     People,
     /// Rendering, previews, and a large attachment to many people
@@ -74,6 +77,7 @@ async fn main() -> Result<()> {
     let options = Options::parse();
     match options.benchmark {
         Benchmark::Log => return log::run(&options).await,
+        Benchmark::Overview => return overview::run(&options).await,
         Benchmark::People => return people::run(&options).await,
         Benchmark::Email => return email::run(&options).await,
         Benchmark::Providers => return providers::run(&options).await,

@@ -33,6 +33,18 @@ impl Pages {
 
     /// Fails unless the page shows that many rows. Returns it.
     pub async fn time(&self, path: &str, rows: usize) -> Result<String> {
+        let page = self.fetch_repeatedly(path).await?;
+        let shown = page.matches("<tr>").count().saturating_sub(1);
+        ensure!(shown == rows, "{path} showed {shown} rows, not {rows}");
+        Ok(page)
+    }
+
+    pub async fn time_showing(&self, path: &str, words: &str) -> Result<()> {
+        ensure!(self.fetch_repeatedly(path).await?.contains(words), "{path} did not show {words}");
+        Ok(())
+    }
+
+    async fn fetch_repeatedly(&self, path: &str) -> Result<String> {
         let (mut took, mut page) = (Vec::new(), String::new());
         for _ in 0..TIMES {
             let started = Instant::now();
@@ -41,12 +53,10 @@ impl Pages {
             page = request.send().await?.error_for_status()?.text().await?;
             took.push(started.elapsed());
         }
-        let shown = page.matches("<tr>").count().saturating_sub(1);
-        ensure!(shown == rows, "{path} showed {shown} rows, not {rows}");
         took.sort();
         let [median, worst] =
             [TIMES / 2, TIMES - 1].map(|n| took[n].div_duration_f64(Duration::from_millis(1)));
-        println!("  median {median:5.1} ms, worst {worst:5.1} ms, {rows:2} rows  {path}");
+        println!("  median {median:5.1} ms, worst {worst:5.1} ms  {path}");
         Ok(page)
     }
 }

@@ -47,6 +47,8 @@ pub struct Run<'a> {
     with_rules: bool,
     /// Of the sends that were accepted, how many went to someone who has opted out.
     unwanted: Cell<u64>,
+    /// Sends besides the load's, which time the overview's figures.
+    marks: Cell<u64>,
 }
 
 /// Returns the rate. `baseline` is another, and its name.
@@ -79,8 +81,9 @@ impl<'a> Run<'a> {
         let arrivals = Arc::<Mutex<Arrivals>>::default();
         let observer = arrivals.clone();
         let provider = Simulator::observed(move |message| observer.lock().add(message))?;
-        let (keys, with_rules, unwanted) = Default::default();
-        let mut run = Self { options, instance, keys, arrivals, provider, with_rules, unwanted };
+        let (keys, with_rules, unwanted, marks) = Default::default();
+        let mut run =
+            Self { options, instance, keys, arrivals, provider, with_rules, unwanted, marks };
         run.set_up(tenants).await?;
         Ok(run)
     }
@@ -208,6 +211,31 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// How long a marked send takes, at worst, to count as handed off in the figures.
+    async fn worst_lag(&self, started: Instant) -> Result<Duration> {
+        let (mut client, key) = (Client::connect(&self.instance.address).await?, &self.keys[0]);
+        let (mut worst, mut marked) = (Duration::ZERO, 0);
+        while started.elapsed().as_secs() + 5 < self.options.seconds {
+            let mark = json!({"key": format!("mark-{marked}"), "to": {"email": "mark@bench.test"},
+                "category": "transactional", "priority": 2, "content": {"email": {"subject": "Mark", "text": "Mark"}}});
+            client.call(Method::POST, "/v1/notifications", key, mark.to_string()).await?;
+            let sent_at = Instant::now();
+            marked += 1;
+            loop {
+                sleep(Duration::from_millis(500)).await;
+                let figures =
+                    client.call(Method::GET, "/v1/metrics?category=transactional", key, "").await?;
+                if serde_json::from_slice::<Value>(figures)?["totals"]["handed_off"] == marked {
+                    break;
+                }
+                ensure!(sent_at.elapsed() < LONGEST_STALL, "the figures never showed a send");
+            }
+            worst = worst.max(sent_at.elapsed());
+        }
+        self.marks.set(marked);
+        Ok(worst)
+    }
+
     async fn under_load(&self, baseline: Option<(f64, &str)>) -> Result<f64> {
         let latency = Mutex::new(Histogram::new(3)?);
         let (cpu_before, started) = (usage::cpu_seconds(std::process::id()), Instant::now());
@@ -220,9 +248,10 @@ impl<'a> Run<'a> {
             }
             anyhow::Ok(())
         };
-        try_join_all((0..self.options.connections).map(keep_sending)).await?;
+        let sending = try_join_all((0..self.options.connections).map(keep_sending));
+        let (_, lag) = tokio::try_join!(sending, self.worst_lag(started))?;
         let (latency, stopped) = (latency.into_inner(), Instant::now());
-        let accepted = latency.len() - self.unwanted.get();
+        let accepted = latency.len() + self.marks.get() - self.unwanted.get();
         let behind = accepted.saturating_sub(self.arrivals.lock().count);
         let finished = self.arrival_of(accepted).await?;
         let cpu = usage::cpu_seconds(std::process::id());
@@ -250,6 +279,7 @@ impl<'a> Run<'a> {
             (finished - stopped).as_millis()
         );
         println!("  reply                       {}", percentiles(&latency));
+        println!("  the overview's worst lag     {:.1} s", lag.as_secs_f64());
         let peak = usage::peak_megabytes(self.instance.pid);
         println!(
             "  peak memory                 {}",

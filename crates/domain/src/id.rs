@@ -58,6 +58,7 @@ public_ids! {
     AuditId = "aud_";
     SuppressionId = "sup_";
     ImportId = "imp_";
+    AlertId = "alr_";
 }
 
 macro_rules! row_ids {

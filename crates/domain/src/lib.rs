@@ -4,13 +4,16 @@
 mod macros;
 
 pub mod address;
+pub mod alert;
 pub mod attachment;
 pub mod caps;
 pub mod consent;
 pub mod content;
 pub mod course;
 pub mod delivery;
+pub mod figures;
 pub mod fit;
+pub mod histogram;
 pub mod id;
 pub mod input;
 pub mod lane;

@@ -1,9 +1,11 @@
 //! A provider account's limits.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Invalid, Priority};
+use crate::{Invalid, Priority, Time, time::DAY};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,11 +47,45 @@ impl Quota {
     }
 }
 
+/// What a channel's accounts can take together. None is no limit.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Capacity {
+    pub per_second: Option<i64>,
+    /// What is left of today, and a whole day's.
+    pub daily: Option<(i64, i64)>,
+}
+
+impl Capacity {
+    /// How long from `now` until this many deliveries have gone.
+    pub fn time_for(self, count: i64, now: Time) -> Duration {
+        let at_rate = |count: i64| {
+            self.per_second
+                .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(count as f64 / rate as f64))
+        };
+        match self.daily {
+            Some((left, whole)) if count > left => {
+                let (days, rest) = ((count - left - 1) / whole, (count - left - 1) % whole + 1);
+                let tomorrow = (now.floor(DAY) + DAY).since(now);
+                at_rate(count).max(tomorrow + DAY * days as u32 + at_rate(rest))
+            }
+            _ => at_rate(count),
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
+
+    #[test]
+    fn what_today_cannot_take_goes_on_the_following_days() {
+        let (capacity, noon) =
+            (Capacity { per_second: Some(10), daily: Some((100, 1000)) }, Time::EPOCH + DAY / 2);
+        let seconds = [100, 110, 1100, 1110].map(|count| capacity.time_for(count, noon).as_secs());
+        assert_eq!(seconds, [10, 43_201, 43_300, 129_601]);
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]

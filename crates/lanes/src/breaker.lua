@@ -1,5 +1,6 @@
 -- Takes news of one account. Returns the milliseconds for which it now rests.
--- ARGV: the version of its settings, the news, milliseconds to rest, and the provider's words
+-- KEYS: the account, and the set of those that have broken
+-- ARGV: the version of its settings, the news, milliseconds to rest, the provider's words, its id
 local key, news, rest = KEYS[1], ARGV[2], tonumber(ARGV[3])
 local account = read(key, ARGV[1])
 local paused = account.paused or 0
@@ -21,6 +22,7 @@ elseif not account.broken or news == 'probe_failed' then
     local since = account.broken or now
     paused = now + math.min(60000, math.max(rest, now - since))
     redis.call('HSET', key, 'broken', since, 'problem', ARGV[4])
+    redis.call('SADD', KEYS[2], ARGV[5])
 end
 redis.call('HSET', key, 'paused', paused)
 redis.call('EXPIRE', key, 86400)

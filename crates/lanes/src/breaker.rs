@@ -2,8 +2,8 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use domain::Time;
-use redis::Script;
+use domain::{AccountId, Time};
+use redis::{AsyncCommands, Script};
 
 use crate::{Edition, Lanes, Result, quota::account_script};
 
@@ -45,7 +45,18 @@ impl Lanes {
         let mut call = BREAKER.prepare_invoke();
         self.name(&mut call, account);
         call.arg(<&str>::from(news)).arg(rest.as_millis() as u64).arg(problem);
+        call.key(self.key("accounts", "broken")).arg(account.id.to_string());
         Ok(Duration::from_millis(call.invoke_async(&mut self.redis.clone()).await?))
+    }
+
+    /// The accounts whose breakers have opened. Some may have closed since.
+    pub async fn suspects(&self) -> Result<Vec<AccountId>> {
+        let ids: Vec<String> = self.redis.clone().smembers(self.key("accounts", "broken")).await?;
+        Ok(ids.iter().flat_map(|id| id.parse()).collect())
+    }
+
+    pub async fn acquit(&self, account: AccountId) -> Result<()> {
+        Ok(self.redis.clone().srem(self.key("accounts", "broken"), account.to_string()).await?)
     }
 
     pub async fn pulses(&self, accounts: &[Edition]) -> Result<Vec<Pulse>> {

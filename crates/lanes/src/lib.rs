@@ -4,6 +4,7 @@
 
 mod breaker;
 mod jobs;
+mod presence;
 mod quota;
 mod ready;
 mod spending;

@@ -134,18 +134,21 @@ pub async fn add_failures_across_tenants(db: &mut Connection, new: &[Failures]) 
     Ok(())
 }
 
-pub async fn failures_since(
+pub async fn failures(
     db: &mut Connection,
     scope: Scope,
     since: Time,
+    until: Time,
 ) -> Result<Vec<Failures>> {
     Ok(sqlx::query_as!(
         Failures,
         r#"select account_id as account, cause, sum(count)::bigint as "count!"
            from provider_accounts a join callback_failures on account_id = a.id
-           where environment_id = $1 and hour >= $2 group by 1, 2 order by 3 desc"#,
+           where environment_id = $1 and hour > $2::timestamptz - interval '1 hour' and hour < $3
+           group by 1, 2 order by 3 desc"#,
         scope.environment.0,
         since,
+        until,
     )
     .fetch_all(db)
     .await?)

@@ -1,10 +1,11 @@
 //! All of Tidings' SQL, one module a subject.
 //!
 //! A query made for a tenant takes a [`Scope`]. The few that serve many tenants at once are in
-//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`] and [`upkeep`],
+//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`], [`oversight`] and [`upkeep`],
 //! or say `across_tenants` in their names.
 
 pub mod accounts;
+pub mod alerts;
 pub mod attachments;
 pub mod attention;
 pub mod audit;
@@ -15,6 +16,7 @@ mod copy;
 mod db;
 pub mod devices;
 pub mod erasure;
+pub mod figures;
 pub mod history;
 pub mod imports;
 pub mod inquiries;
@@ -23,6 +25,7 @@ pub mod keys;
 pub mod links;
 pub mod log;
 pub mod members;
+pub mod oversight;
 mod page;
 pub mod receipts;
 pub mod recipients;

@@ -5,8 +5,8 @@
 //! say holds the fewest rows that do not match.
 
 use domain::{
-    CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId, Status, TemplateId,
-    Time, recipient::ERASED,
+    AccountId, CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId, Status,
+    TemplateId, Time, recipient::ERASED,
 };
 use sqlx::{Connection as _, Postgres, QueryBuilder};
 use uuid::Uuid;
@@ -46,6 +46,10 @@ pub struct Filter {
     pub channel: Option<Channel>,
     pub category: Option<CategoryId>,
     pub template: Option<TemplateId>,
+    /// No index has these three, so they are sifted from what the others find.
+    pub reason: Option<Reason>,
+    pub priority: Option<Priority>,
+    pub account: Option<AccountId>,
     pub search: Option<Search>,
 }
 
@@ -288,6 +292,13 @@ impl Scan<'_> {
             }
             Some(status) => drop(query.push(" and d.status = ").push_bind(status)),
         }
+        let Filter { reason, priority, account, .. } = self.filter;
+        let others = [
+            reason.map(|reason| format!(" and d.reason = '{reason}'")),
+            priority.map(|priority| format!(" and d.priority = {priority}")),
+            account.map(|account| format!(" and d.account_id = '{}' and d.status not in ('queued', 'suppressed', 'expired', 'cancelled')", account.0)),
+        ];
+        query.push(others.into_iter().flatten().collect::<String>());
         if let Some(Search { people, range: None }) = &self.filter.search {
             query.push(" and d.recipient_id = any(").push_bind(people.clone()).push(")");
         }

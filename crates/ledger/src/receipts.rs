@@ -1,8 +1,8 @@
 //! Receipts: stored unread as they come, then matched with their deliveries and kept.
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Reason, Status, Time,
-    outcome::Outcome, receipt::Fact,
+    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Priority, Reason, Status,
+    TemplateId, Time, outcome::Outcome, receipt::Fact,
 };
 use uuid::Uuid;
 
@@ -49,6 +49,9 @@ pub struct Subject {
     pub environment: EnvironmentId,
     pub channel: Channel,
     pub category: CategoryId,
+    pub template: Option<TemplateId>,
+    pub priority: Priority,
+    pub accepted_at: Time,
     /// `in_flight` while it has a lease.
     pub status: Status,
     pub reason: Option<Reason>,
@@ -132,7 +135,7 @@ pub async fn subjects(
     let Some(lowest) = lowest else { return Ok(Vec::new()) };
     let rows = sqlx::query!(
         r#"select d.id, d.environment_id, d.channel, d.category_id, d.reason as "reason: Reason",
-                  d.expires_at, d.earlier_attempts,
+                  d.expires_at, d.earlier_attempts, d.template_id, d.priority as "priority: Priority", d.accepted_at,
                   case when d.status = 'queued' and (select true from leases where delivery_id = d.id)
                       then 'in_flight' else d.status end as "status!",
                   a.number as "number?", a.account_id as "account: AccountId",
@@ -168,6 +171,9 @@ pub async fn subjects(
                 environment: key.0,
                 channel: row.channel,
                 category: row.category_id.into(),
+                template: row.template_id.map(TemplateId),
+                priority: row.priority,
+                accepted_at: row.accepted_at,
                 status: row.status,
                 reason: row.reason,
                 expires_at: row.expires_at,

@@ -23,8 +23,10 @@ pub struct Transition<'a> {
     pub due_at: Option<Time>,
     pub expires_at: Option<Time>,
     pub attempts: Option<i32>,
-    /// The account that took it, and what to add to the cost of both.
-    pub charge: Option<(AccountId, Money)>,
+    /// Of the attempt that this follows from.
+    pub account: Option<AccountId>,
+    /// If the account took it: what to add to the cost of both.
+    pub cost: Option<Money>,
     /// What it must end as, should it be stopped or fail later.
     pub at_least: Option<Status>,
     /// If it waits for an account: the environment's revision. Any later change wakes it.
@@ -56,7 +58,8 @@ impl Transition<'_> {
             due_at: None,
             expires_at: None,
             attempts: None,
-            charge: None,
+            account: None,
+            cost: None,
             at_least: None,
             held_at: None,
             is_anew: false,
@@ -121,8 +124,8 @@ pub async fn apply(db: &mut Connection, changes: &[Transition<'_>]) -> Result<Ve
         sparse(changes, |change| change.due_at) as _,
         sparse(changes, |change| change.expires_at) as _,
         sparse(changes, |change| change.attempts) as _,
-        sparse(changes, |change| change.charge.map(|(account, _)| account)) as _,
-        sparse(changes, |change| change.charge.map(|(_, cost)| cost)) as _,
+        sparse(changes, |change| change.account) as _,
+        sparse(changes, |change| change.cost) as _,
         changes.iter().map(|change| change.delivery).min() as _,
         changes.iter().map(|change| change.delivery).max() as _,
         sparse(changes, |change| change.at_least) as _,

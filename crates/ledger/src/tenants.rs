@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use domain::{
     Channel, EnvironmentId, Mode, Money, Span, TenantId,
     address::Region,
+    alert::AlertKind,
     caps::{Caps, FrequencyCap},
     routing::Strategy,
     tenant::Colour,
@@ -49,6 +50,8 @@ pub struct Settings {
     pub sms_countries: Option<Vec<Region>>,
     /// Once a UTC month has cost this much, only priority 1 goes by accounts that charge.
     pub monthly_budget: Option<Money>,
+    /// The kinds of alert that are not raised.
+    pub muted_alerts: Vec<AlertKind>,
 }
 
 impl Settings {
@@ -62,6 +65,7 @@ pub struct Environment {
     pub scope: Scope,
     pub revision: i64,
     pub limits: Limits,
+    pub is_suspended: bool,
     pub settings: Settings,
     pub logo_hash: Option<String>,
 }
@@ -146,7 +150,7 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         "update tenants set name = $2, colour = $3, region = $4, time_zone = $5, cap_count = $6,
              cap_window_seconds = $7, promotional_daily_cap = $8, duplicate_window_seconds = $9,
              urgent_duplicate_window_seconds = $10, routing = $11, sms_countries = $12,
-             monthly_budget = $13
+             monthly_budget = $13, muted_alerts = $14
          where id = $1",
         scope.tenant.0,
         settings.name,
@@ -161,6 +165,7 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         Json(&settings.routing) as _,
         settings.sms_countries.as_ref().map(|all| column(all, Region::to_string)) as _,
         settings.monthly_budget as _,
+        column(&settings.muted_alerts, |kind| kind.as_str()) as _,
     )
     .execute(db)
     .await?;
@@ -211,6 +216,7 @@ pub async fn environments_across_tenants(
                 t.colour, t.logo_hash, t.region, t.time_zone, t.cap_count, t.cap_window_seconds,
                 t.promotional_daily_cap, t.duplicate_window_seconds,
                 t.urgent_duplicate_window_seconds, t.sms_countries, t.monthly_budget,
+                t.muted_alerts, t.suspended,
                 t.routing as "routing: Json<BTreeMap<Channel, Strategy>>"
          from environments e join tenants t on t.id = e.tenant_id
          where e.id = any($1)"#,
@@ -220,6 +226,7 @@ pub async fn environments_across_tenants(
         scope: Scope { tenant: row.tenant_id.into(), environment: row.id.into(), mode: row.mode },
         revision: row.revision,
         limits: Limits { rate: row.rate_limit, backlog: row.backlog_limit },
+        is_suspended: row.suspended,
         logo_hash: row.logo_hash,
         settings: Settings {
             name: row.name,
@@ -236,6 +243,7 @@ pub async fn environments_across_tenants(
                 .sms_countries
                 .map(|all| all.iter().flat_map(|code| code.parse()).collect()),
             monthly_budget: row.monthly_budget.map(Money),
+            muted_alerts: row.muted_alerts.iter().flat_map(|kind| kind.parse()).collect(),
         },
     })
     .fetch_all(db)

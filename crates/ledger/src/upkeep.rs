@@ -28,7 +28,8 @@ pub async fn waiting_lanes(db: &mut Connection) -> Result<Vec<(Lane, Time)>> {
     .await?)
 }
 
-/// Folds up to `most` deltas into the rollups and backlogs, and says how many it folded.
+/// Folds up to `most` deltas into the running totals, passes them on to the figures, and says
+/// how many it folded.
 /// Folds nothing while another process is at it.
 pub async fn fold_deltas(db: &mut Connection, most: i64) -> Result<i64> {
     Ok(sqlx::query_file_scalar!("src/sql/fold.sql", most).fetch_one(db).await?)

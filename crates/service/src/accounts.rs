@@ -184,6 +184,7 @@ impl Service {
     /// It is outside the log and the quota, so it is throttled and audited.
     pub async fn test_provider(&self, caller: &Caller, id: AccountId, to: &str) -> Result<Report> {
         caller.allowed_to(Permission::Providers)?;
+        caller.check_not_suspended()?;
         let account = caller.setup.accounts.iter().find(|account| account.id == id);
         let account = account.ok_or(Error::NotFound("provider"))?;
         let text = "This is a test from Tidings. Your provider account works.".to_owned();

@@ -57,21 +57,19 @@ pub(crate) async fn count(db: &mut Connection, setups: impl Iterator<Item = &Set
 }
 
 impl Service {
-    /// Returns the environments whose budget is spent.
-    pub async fn count_spending(&self) -> Result<Vec<EnvironmentId>> {
+    /// Returns every budget.
+    pub async fn count_spending(&self) -> Result<Vec<(EnvironmentId, Budget)>> {
         let (db, month) = (&mut *self.db.connection().await?, Time::now().month().0);
         let limits: HashMap<_, _> =
             spending::budgets_across_tenants(db).await?.into_iter().collect();
         let environments = Vec::from_iter(limits.keys().copied());
-        let mut exhausted = Vec::new();
+        let mut budgets = Vec::new();
         for (environment, spent) in
             spending::totals_across_tenants(db, &environments, month).await?
         {
             self.cached_setup(environment).inspect(|setup| *setup.spent.lock() = spent);
-            exhausted.extend(
-                Budget { limit: limits[&environment], spent }.is_spent().then_some(environment),
-            );
+            budgets.push((environment, Budget { limit: limits[&environment], spent }));
         }
-        Ok(exhausted)
+        Ok(budgets)
     }
 }

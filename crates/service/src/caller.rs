@@ -41,6 +41,9 @@ impl Caller {
     }
 
     pub fn allowed_to(&self, permission: Permission) -> Result<Scope> {
+        if permission == Permission::Send {
+            self.check_not_suspended()?;
+        }
         match &self.actor {
             _ if self.may(permission) => Ok(self.setup.scope),
             Actor::Key(_) | Actor::Itself => Err(Error::Forbidden(format!(
@@ -48,6 +51,12 @@ impl Caller {
             ))),
             Actor::Member { role, .. } => Err(beyond(*role)),
         }
+    }
+
+    /// A suspension stops only sending, so that opt-outs and erasures are still heard.
+    pub(crate) fn check_not_suspended(&self) -> Result<()> {
+        let detail = "The operator has suspended this organisation's sending. Contact them.";
+        if self.setup.is_suspended { Err(Error::Forbidden(detail.to_owned())) } else { Ok(()) }
     }
 
     /// A key reads what it may change. A member reads everything.

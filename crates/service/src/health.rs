@@ -83,6 +83,15 @@ impl Service {
         all.into_iter().find(|health| health.id == id).ok_or(Error::NotFound("provider"))
     }
 
+    /// The names of the accounts whose breakers are open.
+    pub async fn broken_providers(&self, caller: &Caller) -> Result<Vec<String>> {
+        let healths = self.healths(caller).await?.into_iter();
+        Ok(healths
+            .filter(|health| health.state == State::Broken)
+            .map(|health| health.name)
+            .collect())
+    }
+
     pub async fn budget(&self, caller: &Caller) -> Result<Option<Budget>> {
         caller.allowed_to_see(Permission::Providers)?;
         budget::count(&mut *self.db.connection().await?, [&*caller.setup].into_iter()).await?;
@@ -109,7 +118,7 @@ impl Service {
         let mut pulses = self.lanes.pulses(&editions).await.unwrap_or_default().into_iter();
         let db = &mut *self.db.connection().await?;
         let usages = spending::usage(db, setup.scope, now.floor(DAY)).await?;
-        let failures = accounts::failures_since(db, setup.scope, now - DAY).await?;
+        let failures = accounts::failures(db, setup.scope, now - DAY, now + DAY).await?;
         let health = |account: &accounts::Account| {
             let pulse = pulses.next().unwrap_or_default();
             let usage = usages.iter().find(|usage| usage.account == account.id)?;

@@ -119,6 +119,7 @@ impl Delivery {
         let has_quota = setup.outlets(row.channel).any(|outlet| outlet.quota != Quota::default());
         let reason = match row.reason {
             _ if !queued || row.due_at > Time::now() => row.reason,
+            _ if setup.is_suspended => Some(Reason::Suspended),
             _ if !setup.serves(row.channel) => Some(Reason::NoProvider),
             None
             | Some(Reason::Scheduled | Reason::QuietHours | Reason::Budget | Reason::NoProvider) => {

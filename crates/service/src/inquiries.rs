@@ -28,7 +28,7 @@ const LAST_ROUND: i16 = 6;
 /// A price takes a while to be known, so its inquiry starts as if this round were over.
 pub const PRICE_ROUND: i16 = 2;
 /// By now a callback has had its time.
-const RESEND_ROUND: i16 = 3;
+pub const RESEND_ROUND: i16 = 3;
 const BATCH: i64 = 200;
 
 /// The attempt to ask about, while there is something to learn.

@@ -1,6 +1,7 @@
 //! The use cases, one module each. API handlers and jobs only translate to and from these.
 
 pub mod accounts;
+pub mod alerts;
 mod batcher;
 pub mod budget;
 mod caller;
@@ -22,6 +23,8 @@ mod inquiries;
 pub mod intake;
 pub mod keys;
 pub mod log;
+pub mod metrics;
+pub mod operator;
 pub mod people;
 pub mod receipts;
 pub mod recipients;
@@ -61,6 +64,8 @@ pub struct Config {
     pub provider_timeout: Duration,
     /// The wait after a first failed attempt.
     pub retry_delay: Duration,
+    /// Every page then says that its traffic is simulated.
+    pub is_demo: bool,
 }
 
 impl Config {
@@ -135,6 +140,10 @@ impl Service {
 
     pub fn public_url(&self) -> &str {
         &self.config.public_url
+    }
+
+    pub fn is_demo(&self) -> bool {
+        self.config.is_demo
     }
 
     /// Where the dashboard's sessions are kept, and the key that signs their cookies.

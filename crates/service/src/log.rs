@@ -1,8 +1,8 @@
 //! Finding deliveries.
 
 use domain::{
-    Channel, DeliveryId, NotificationId, Permission, Status, TemplateId, Time, address::Phone,
-    first_id_at, send::key_digest,
+    AccountId, Channel, DeliveryId, NotificationId, Permission, Priority, Reason, Status, Time,
+    address::Phone, first_id_at, send::key_digest,
 };
 use ledger::{
     Connection, Scope,
@@ -23,6 +23,11 @@ pub struct LogFilter {
     pub channel: Option<Channel>,
     pub category: Option<String>,
     pub template: Option<String>,
+    pub reason: Option<Reason>,
+    #[param(value_type = Option<i16>)]
+    pub priority: Option<Priority>,
+    /// The account that its last attempt went to, once it is no longer queued.
+    pub provider: Option<AccountId>,
     /// Accepted at or after this.
     pub since: Option<Time>,
     /// Accepted before this.
@@ -42,10 +47,6 @@ impl Service {
     ) -> Result<Page<Delivery>> {
         let (scope, setup) = (caller.allowed_to(Permission::Log)?, &caller.setup);
         let db = &mut *self.db.connection().await?;
-        // A name that nothing has gets an id that nothing has.
-        let category = |key: &str| setup.category(key).map_or((-1).into(), |found| found.id);
-        let template =
-            |key: &str| setup.templates.get(key).map_or(TemplateId(-1), |found| found.id);
         let search = match (by.recipient.as_deref(), by.search.as_deref().map(str::trim)) {
             (None, None) => None,
             (Some(_), Some(_)) => {
@@ -65,8 +66,11 @@ impl Service {
             ids: (by.since.map(first_id_at), by.until.map(first_id_at)),
             status: by.status,
             channel: by.channel,
-            category: by.category.as_deref().map(category),
-            template: by.template.as_deref().map(template),
+            category: by.category.as_deref().map(|key| setup.category_id(key)),
+            template: by.template.as_deref().map(|key| setup.template_id(key)),
+            reason: by.reason,
+            priority: by.priority,
+            account: by.provider,
             search,
         };
         let page = log::page(db, scope, &filter, paging).await?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use domain::{
     Channel, Invalid, Money, Permission, Span, TenantId,
     address::Region,
+    alert::AlertKind,
     caps::FrequencyCap,
     input::{check_name, present},
     recipient::zone_named,
@@ -53,6 +54,8 @@ pub struct SettingsChange {
     pub sms_countries: Option<Option<Vec<Region>>>,
     #[serde(deserialize_with = "present")]
     pub monthly_budget: Option<Option<Money>>,
+    /// Replaces the list.
+    pub muted_alerts: Option<Vec<AlertKind>>,
 }
 
 impl SettingsChange {
@@ -71,7 +74,10 @@ impl SettingsChange {
             routing: was.routing.into_iter().chain(self.routing).collect(),
             sms_countries: self.sms_countries.unwrap_or(was.sms_countries),
             monthly_budget: self.monthly_budget.unwrap_or(was.monthly_budget),
+            muted_alerts: self.muted_alerts.unwrap_or(was.muted_alerts),
         };
+        now.muted_alerts.sort();
+        now.muted_alerts.dedup();
         if let Some(countries) = &mut now.sms_countries {
             countries.sort();
             countries.dedup();

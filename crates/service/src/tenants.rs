@@ -15,7 +15,7 @@ use crate::{
 /// For a tenant that the operator makes.
 pub const OPERATOR_LIMITS: Limits = Limits { rate: 20_000, backlog: 5_000_000 };
 pub(crate) const SIGN_UP_LIMITS: Limits = Limits { rate: 100, backlog: 100_000 };
-const OPERATOR: &str = "The operator";
+pub(crate) const OPERATOR: &str = "The operator";
 
 #[derive(Serialize)]
 pub struct NewTenant {

@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use domain::{
     Reason, Status, Time,
+    figures::GRAINS,
     outcome::{Outcome, Situation},
     time::DAY,
 };
 use ledger::{
-    Db,
+    Db, figures,
     settle::{self, Ending, Transition},
     upkeep,
 };
@@ -20,7 +21,7 @@ pub const PARTITIONS_AHEAD: i32 = 7;
 const SWEEP_PERIOD: Duration = Duration::from_secs(2);
 const SANDBOX_RETENTION: Duration = DAY.saturating_mul(7);
 /// Rows in one transaction.
-const CHUNK: i64 = 2000;
+pub(crate) const CHUNK: i64 = 2000;
 
 impl Service {
     /// Marks every lane that has work, whatever Redis has been told or has lost.
@@ -77,7 +78,9 @@ impl Service {
     /// Wakes deliveries that were held for an account, once their tenant has changed anything. A
     /// budget can also come to have room by itself, when a call fails or a price is corrected.
     pub async fn release_held(&self) -> Result<()> {
-        let spent = self.count_spending().await?;
+        let budgets = self.count_spending().await?.into_iter();
+        let spent: Vec<_> =
+            budgets.filter(|(_, budget)| budget.is_spent()).map(|(id, _)| id).collect();
         in_chunks(|| async {
             let (mut tx, now) = (self.db.begin_batch().await?, Time::now());
             let held = settle::take_held(&mut tx, &spent, CHUNK).await?;
@@ -116,6 +119,13 @@ impl Service {
         while ledger::attachments::purge_across_tenants(&mut *db.connection().await?, 10).await? > 0
         {
         }
+        ledger::alerts::purge_across_tenants(&mut *db.connection().await?).await?;
+        for grain in &GRAINS[..2] {
+            in_chunks(|| async {
+                figures::purge_across_tenants(&mut *db.connection().await?, *grain, CHUNK).await
+            })
+            .await?;
+        }
         ledger::imports::purge_one_across_tenants(&mut *db.connection().await?).await?;
         in_chunks(|| async { upkeep::purge_keys(&mut *db.connection().await?, CHUNK).await })
             .await?;
@@ -126,7 +136,9 @@ impl Service {
     }
 }
 
-async fn in_chunks<F: Future<Output = ledger::Result<i64>>>(chunk: impl Fn() -> F) -> Result<()> {
+pub(crate) async fn in_chunks<F: Future<Output = ledger::Result<i64>>>(
+    chunk: impl Fn() -> F,
+) -> Result<()> {
     while chunk().await? == CHUNK {}
     Ok(())
 }

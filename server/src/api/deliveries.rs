@@ -1,11 +1,12 @@
 //! The log: deliveries, refused sends, and the sandbox.
 
 use axum::{Json, http::StatusCode};
-use domain::{Channel, DeliveryId, RefusalId};
+use domain::{AlertId, Channel, DeliveryId, RefusalId};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use service::{
     Page,
+    alerts::Alert,
     content::{self, Capture},
     control::{BulkRetried, BulkRetry, Retried},
     health::Attention,
@@ -17,7 +18,7 @@ use service::{
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{PageParams, Reply, ReplyWithStatus, Routes};
+use super::{NoFilter, PageParams, Reply, ReplyWithStatus, Routes};
 use crate::http::{
     body::JsonBody,
     extract::{Api, List, Path},
@@ -31,6 +32,7 @@ pub fn routes() -> Routes {
         .routes(routes!(retry_deliveries))
         .routes(routes!(add_event))
         .routes(routes!(get_attention))
+        .routes(routes!(list_alerts))
         .routes(routes!(list_refusals))
         .routes(routes!(list_sandbox_messages))
 }
@@ -86,6 +88,13 @@ async fn add_event(
     responses((status = 200, description = "What needs attention", body = Attention)))]
 async fn get_attention(api: Api) -> Reply<Attention> {
     Ok(Json(api.service.attention(&api.caller).await?))
+}
+
+/// List alerts, newest first
+#[utoipa::path(get, path = "/v1/alerts", tag = "Log", params(PageParams),
+    responses((status = 200, description = "A page", body = Page<Alert>)))]
+async fn list_alerts(api: Api, List(_none, paging): List<NoFilter, AlertId>) -> Reply<Page<Alert>> {
+    Ok(Json(api.service.alerts(&api.caller, paging).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

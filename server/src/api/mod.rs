@@ -5,6 +5,7 @@ mod consent;
 mod deliveries;
 mod imports;
 mod keys;
+mod metrics;
 mod notifications;
 mod providers;
 mod recipients;
@@ -53,6 +54,7 @@ pub fn routes() -> Router<Arc<Service>> {
     let (router, mut description) = Routes::with_openapi(Description::openapi())
         .merge(notifications::routes())
         .merge(deliveries::routes())
+        .merge(metrics::routes())
         .merge(recipients::routes())
         .merge(consent::routes())
         .merge(imports::routes())

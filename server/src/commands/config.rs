@@ -55,6 +55,7 @@ impl Settings {
             mail_key: self.mail_key.clone(),
             provider_timeout: self.provider_timeout.0,
             retry_delay: self.retry_delay.0,
+            is_demo: false,
         })
     }
 }

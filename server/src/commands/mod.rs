@@ -1,6 +1,7 @@
 //! What each command does.
 
 mod config;
+mod demo;
 mod templates;
 mod tenant;
 mod up;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use domain::Channel;
-use service::Service;
+use service::{Service, operator::Presence};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -21,6 +22,11 @@ use crate::{
 pub async fn run(command: Command) -> Result<()> {
     match command {
         Command::Up { owner, settings } => up::run(&owner, settings).await,
+        Command::Demo { listen } => demo::run(listen).await,
+        Command::Operator(settings) => {
+            println!("{}", tenant::connect(settings).await?.operator_link());
+            Ok(())
+        }
         Command::Serve(mut settings) => {
             let stop = process::stop_signal()?;
             let listener = listen(&mut settings).await?;
@@ -64,6 +70,8 @@ async fn run_until(
     listener: Option<TcpListener>,
     channels: &[Channel],
 ) {
+    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let presence = Presence::new(host, listener.is_some(), channels);
     let serving = async {
         if let Some(listener) = listener {
             tokio::join!(http::serve(listener, service, stop), worker::watch_limits(service, stop));
@@ -74,6 +82,6 @@ async fn run_until(
             worker::work(service, channels, stop).await;
         }
     };
-    tokio::join!(serving, working, worker::keep_house(service, stop));
+    tokio::join!(serving, working, worker::keep_house(service, &presence, stop));
     service.finish().await;
 }

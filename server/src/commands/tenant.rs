@@ -37,7 +37,7 @@ pub async fn run(command: TenantCommand) -> Result<()> {
     Ok(())
 }
 
-async fn connect(settings: Settings) -> Result<Arc<Service>> {
+pub async fn connect(settings: Settings) -> Result<Arc<Service>> {
     let mut settings = settings.with_saved();
     // These commands never reach Redis, so they do not insist on knowing where it is.
     settings.redis_url.get_or_insert_with(|| "redis://unused.invalid".to_owned());

@@ -25,15 +25,21 @@ pub async fn run(owner: &Email, mut settings: Settings) -> Result<()> {
     println!("Tidings is listening on http://{}", settings.listen);
     run_until(&stop, &service, Some(listener), Channel::ALL).await;
 
+    stop_private(private).await;
+    Ok(())
+}
+
+type Private = Option<(Folder, Vec<Server>)>;
+
+pub async fn stop_private(private: Private) {
     if let Some((_folder, servers)) = private {
         for server in servers {
             server.stop().await;
         }
     }
-    Ok(())
 }
 
-async fn start_what_is_missing(settings: &mut Settings) -> Result<Option<(Folder, Vec<Server>)>> {
+pub async fn start_what_is_missing(settings: &mut Settings) -> Result<Private> {
     if settings.database_url.is_some() && settings.redis_url.is_some() && settings.secret.is_some()
     {
         return Ok(None);

@@ -84,7 +84,7 @@ async fn erasure_leaves_nothing_but_totals_and_the_opt_outs() {
     assert_eq!(tables_with(&world, "secret").await, [""; 0]);
     assert_eq!(world.number("select count(*) from deliveries").await, 611);
     assert_eq!(
-        world.number("select sum(cost)::bigint from rollups").await,
+        world.number("select sum(cost)::bigint from spending").await,
         10_000 * provider.received().len() as i64
     );
     assert_eq!(

@@ -102,6 +102,8 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
             GetNotFound,
         ),
         ("POST", "/v1/deliveries/retry", "", json!({"status": "failed"}), "send", SeeTheirOwn),
+        ("GET", "/v1/metrics", "", none(), "log", SeeTheirOwn),
+        ("GET", "/v1/alerts", "", none(), "log", SeeTheirOwn),
         ("GET", "/v1/attention", "", none(), "log", SeeTheirOwn),
         ("GET", "/v1/refusals", "", none(), "log", SeeTheirOwn),
         ("GET", "/v1/sandbox/messages", "", none(), "log", SeeTheirOwn),
@@ -236,7 +238,7 @@ async fn view(owner: &Api, routes: &[Route]) -> Vec<Value> {
         for item in seen.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten() {
             item["last_used_at"].take();
         }
-        for passing in ["exported_at", "calls_last_second"] {
+        for passing in ["exported_at", "calls_last_second", "since", "until", "series"] {
             seen.get_mut(passing).map(Value::take);
         }
         view.push(seen);
@@ -254,6 +256,7 @@ async fn no_route_gives_anything_away() {
     let (world, up, owner) = World::running().await;
     let (other, provider) = (world.tenant(&up).await, Simulator::start().unwrap());
     let routes = table(&owner, &provider).await;
+    world.expect_figures_added().await;
     let before = view(&owner.live, &routes).await;
 
     for route in &routes {

@@ -2,11 +2,13 @@
 //! providers on loopback. Run them with `scripts/test`.
 
 mod accounts;
+mod alerts;
 mod bad_input;
 mod center;
 mod consent;
 mod cost;
 mod crashes;
+mod demo;
 mod duplicates;
 mod email;
 mod erasure;
@@ -18,7 +20,9 @@ mod isolation;
 mod keys;
 mod limits;
 mod log;
+mod metrics;
 mod older_shape;
+mod operator;
 mod outcomes;
 mod pages;
 mod postgres_traps;

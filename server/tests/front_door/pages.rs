@@ -143,6 +143,8 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         ("POST", "/settings", "", Admin, &[("name", "Shop")]),
         ("POST", "/settings/logo", "", Admin, &[]),
         ("POST", "/settings/logo/remove", "", Admin, &[]),
+        ("GET", "/overview", "", Viewer, &[]),
+        ("GET", "/overview/csv", "", Viewer, &[]),
         ("GET", "/attention", "", Viewer, &[]),
         ("POST", "/attention/retry", "", Developer, &[("status", "expired")]),
         ("GET", "/providers", "", Viewer, &[]),
@@ -232,7 +234,11 @@ async fn no_page_gives_anything_away_and_each_is_in_the_table() {
         .chain(public)
         .chain(FOR_RECIPIENTS.map(str::to_owned))
         .chain(OUTSIDE.map(|(method, path)| format!("{method} {path}")));
-    let served = app::routes().into_iter().map(|(method, path)| format!("{method} {path}"));
+    // `operator.rs` calls each of the console's.
+    let served = app::routes()
+        .into_iter()
+        .filter(|(_, path)| !path.starts_with("/operator"))
+        .map(|(method, path)| format!("{method} {path}"));
     assert_eq!(listed.collect::<BTreeSet<_>>(), served.collect());
 }
 

@@ -33,8 +33,8 @@ with notification as (
     select id, environment_id, accepted_at, status, reason from delivery where status <> 'queued'
 )
 insert into rollup_deltas (
-    environment_id, minute, channel, priority, category_id, template_id, to_status, count, cost
+    environment_id, minute, channel, priority, category_id, template_id, to_status, reason, count, cost
 )
 select environment_id, date_bin('1 minute', accepted_at, 'epoch'), channel, priority,
-    category_id, template_id, status, count(*), 0
-from delivery group by 1, 2, 3, 4, 5, 6, 7
+    category_id, template_id, status, case when status = 'suppressed' then reason end, count(*), 0
+from delivery group by 1, 2, 3, 4, 5, 6, 7, 8

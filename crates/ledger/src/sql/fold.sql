@@ -4,18 +4,29 @@ with delta as (
         where (select pg_try_advisory_xact_lock(hashtext('fold_deltas'))) limit $1))
     returning *
 ), net as (
-    select environment_id, minute, channel, priority, category_id, template_id, side.status,
-        sum(side.count) as count, sum(side.cost) as cost
-    from delta, lateral (values (to_status, count, cost), (from_status, -count, 0)) side(status, count, cost)
+    select environment_id, channel, category_id, template_id, side.status, sum(side.count) as count
+    from delta, lateral (values (to_status, count), (from_status, -count)) side(status, count)
     where side.status is not null
-    group by 1, 2, 3, 4, 5, 6, 7
+    group by 1, 2, 3, 4, 5
+    having sum(side.count) <> 0
+), figured as (
+    insert into figure_deltas (
+        environment_id, minute, channel, priority, category_id, template_id,
+        account_id, measure, reason, count, cost, waits, sends
+    )
+    select environment_id, minute, channel, priority, category_id, template_id,
+        side.account, side.status, side.reason, sum(side.count), sum(side.cost), null, null
+    from delta, lateral (values
+        (to_account, to_status, reason, count, 0), (from_account, from_status, null, -count, 0),
+        (account_id, null, null, 0, cost)
+    ) side(account, status, reason, count, cost)
+    where side.status is not null or side.cost <> 0
+    group by 1, 2, 3, 4, 5, 6, 7, 8, 9
     having sum(side.count) <> 0 or sum(side.cost) <> 0
-), rolled as (
-    insert into rollups as r
-        (environment_id, minute, channel, priority, category_id, template_id, status, count, cost)
-    select * from net
-    on conflict (environment_id, minute, channel, priority, category_id, template_id, status)
-    do update set count = r.count + excluded.count, cost = r.cost + excluded.cost
+    union all
+    select environment_id, minute, channel, priority, category_id, template_id,
+        to_account, null, null, 0, 0, waits, sends
+    from delta where sends is not null
 ), totalled as (
     insert into stream_totals as s (environment_id, channel, category_id, template_id, status, count)
     select environment_id, channel, category_id, coalesce(template_id, 0), status, sum(count)

@@ -30,12 +30,12 @@ pub(crate) struct Links {
 }
 
 impl Service {
-    fn token(&self, purpose: &[u8], contents: impl Serialize) -> String {
+    pub(crate) fn token(&self, purpose: &[u8], contents: impl Serialize) -> String {
         let plain = serde_json::to_vec(&contents).expect("plain data");
         URL_SAFE_NO_PAD.encode(self.vault.seal(purpose, &plain))
     }
 
-    fn contents<T: DeserializeOwned>(&self, purpose: &[u8], token: &str) -> Result<T> {
+    pub(crate) fn contents<T: DeserializeOwned>(&self, purpose: &[u8], token: &str) -> Result<T> {
         let plain =
             URL_SAFE_NO_PAD.decode(token).ok().and_then(|sealed| self.vault.open(purpose, &sealed));
         plain.and_then(|plain| serde_json::from_slice(&plain).ok()).ok_or(Error::NotFound("link"))

@@ -24,6 +24,7 @@ pub struct Setup {
     pub scope: Scope,
     pub revision: i64,
     pub limits: Limits,
+    pub is_suspended: bool,
     pub settings: Settings,
     pub rules: Rules,
     pub logo_url: Option<String>,
@@ -41,6 +42,16 @@ pub struct Setup {
 impl Setup {
     pub fn category(&self, key: &str) -> Option<&Category> {
         self.categories.iter().find(|category| category.key == key)
+    }
+
+    /// For a filter: a name that nothing has gets an id that nothing has.
+    pub fn category_id(&self, key: &str) -> CategoryId {
+        self.category(key).map_or(CategoryId(-1), |found| found.id)
+    }
+
+    /// Likewise.
+    pub fn template_id(&self, key: &str) -> TemplateId {
+        self.templates.get(key).map_or(TemplateId(-1), |found| found.id)
     }
 
     pub fn category_by_id(&self, id: CategoryId) -> Option<&Category> {
@@ -105,6 +116,7 @@ impl Service {
                     scope: row.scope,
                     revision: row.revision,
                     limits: row.limits,
+                    is_suspended: row.is_suspended,
                     rules: Rules {
                         caps: row.settings.caps(),
                         zone: TimeZone::get(&row.settings.time_zone).unwrap_or(TimeZone::UTC),

@@ -160,7 +160,7 @@ async fn store_aftermath(
     first_wait: Duration,
 ) -> ledger::Result<()> {
     let (mut captures, mut dead, mut retired) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut asks, mut stops) = (HashMap::new(), Vec::new());
+    let (mut asks, mut stops, mut mishaps) = (HashMap::new(), Vec::new(), Vec::new());
     for Finished { ending: Ending { lease, detail, outcome, .. }, next, aftermath, .. } in group {
         let (environment, delivery) = (lease.environment, lease.delivery);
         let mut ask = |round| asks.insert(delivery, Inquiry { environment, delivery, round });
@@ -185,11 +185,13 @@ async fn store_aftermath(
                     ..Suppression::of_address(environment, address, block)
                 };
                 dead.extend(addresses.iter().map(suppress));
+                mishaps.extend(lease.account.map(|account| (account, false)));
             }
         }
     }
     ledger::sandbox::insert_across_tenants(db, &captures).await?;
     suppressions::add_across_tenants(db, &dead).await?;
+    ledger::alerts::add_mishaps_across_tenants(db, &mishaps).await?;
     devices::retire_across_tenants(db, &retired).await?;
     receipts::store(db, &stops.iter().collect::<Vec<_>>(), Time::now()).await?;
     inquiries::open(db, &asks.into_values().collect::<Vec<_>>(), first_wait).await
@@ -202,10 +204,8 @@ fn transition(Finished { ending, next, retry_at, .. }: &Finished) -> Transition<
         due_at: (next.status == Status::Queued).then_some(*retry_at),
         attempts: Some(lease.number),
         at_least: next.at_least,
-        charge: lease
-            .account
-            .filter(|_| *outcome == Outcome::Accepted)
-            .map(|id| (id, ending.cost())),
+        account: lease.account,
+        cost: lease.account.filter(|_| *outcome == Outcome::Accepted).map(|_| ending.cost()),
         ..Transition::from_queued(
             (lease.environment, lease.delivery),
             *finished_at,
@@ -226,8 +226,7 @@ async fn late_transition<'a>(
     let charged = settle::correct_lapsed(db, &finished.ending).await?;
     Ok(standing.zip(charged).map(|(standing, charged)| {
         let mut late = Transition { from: standing.status, ..transition(finished) };
-        late.charge =
-            late.charge.map(|(account, cost)| (account, Money((cost.0 - charged.0).max(0))));
+        late.cost = late.cost.map(|cost| Money((cost.0 - charged.0).max(0)));
         if standing.status == Status::Unknown && standing.attempts == lease.number {
             late
         } else {

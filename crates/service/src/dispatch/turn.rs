@@ -67,8 +67,11 @@ impl Service {
         let share = (DELIVERIES_A_ROUND / taken.len()).max(LEAST_SHARE) as u32;
         let mut turns = Vec::new();
         for &lane in taken {
-            // A lane without a provider leaves the line. Connecting one marks it again.
-            let Some(setup) = setups.remove(&lane.environment) else { continue };
+            // A lane without a provider, or of a suspended tenant, leaves the line until a sweep.
+            let Some(setup) = setups.remove(&lane.environment).filter(|setup| !setup.is_suspended)
+            else {
+                continue;
+            };
             let ways = setup.outlets(queue.channel).map(|outlet| {
                 let slots = outlet.slots.take(
                     Lane { environment: lane.environment, queue },

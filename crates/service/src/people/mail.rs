@@ -7,7 +7,7 @@ use domain::{Channel, Mode, member::Purpose, new_id};
 use serde_json::json;
 
 use super::Link;
-use crate::{Result, Service};
+use crate::{Caller, Result, Service};
 
 fn words(link: &Link) -> (String, String) {
     let team = link.tenant_name.as_deref().unwrap_or_default();
@@ -43,15 +43,17 @@ impl Service {
         false
     }
 
+    /// Who the service sends its own mail as. None when there is nothing to send with.
+    pub(crate) async fn mailer(&self) -> Result<Option<Caller>> {
+        let Some(key) = &self.config.mail_key else { return Ok(None) };
+        let caller = self.authenticate(key, new_id()).await?;
+        let can_send = caller.setup.scope.mode == Mode::Live && caller.setup.serves(Channel::Email);
+        Ok(can_send.then_some(caller))
+    }
+
     /// False when there is nothing to send with.
     async fn send_link(&self, link: &Link, url: &str) -> Result<bool> {
-        let Some(key) = &self.config.mail_key else {
-            return Ok(false);
-        };
-        let caller = self.authenticate(key, new_id()).await?;
-        if caller.setup.scope.mode == Mode::Test || !caller.setup.serves(Channel::Email) {
-            return Ok(false);
-        }
+        let Some(caller) = self.mailer().await? else { return Ok(false) };
         let (subject, lead) = words(link);
         let text = format!("{lead}\n\n{url}\n\nIf you did not expect this, you can ignore it.\n");
         let request = json!({

@@ -7,7 +7,7 @@ use domain::{
     suppression::{Block, Cause},
 };
 use ledger::{
-    Connection,
+    Connection, alerts,
     receipts::Unread,
     suppressions::{self, Suppression},
 };
@@ -33,6 +33,12 @@ pub fn concerns_an_address(fact: Fact) -> bool {
 
 /// In their order.
 pub async fn apply(db: &mut Connection, words: Vec<Word<'_>>) -> Result<()> {
+    let mishap = |Word { receipt, .. }: &Word<'_>| {
+        let is_one = matches!(receipt.fact, Fact::Bounced | Fact::Complained);
+        Some((receipt.account.filter(|_| is_one)?, receipt.fact == Fact::Complained))
+    };
+    alerts::add_mishaps_across_tenants(db, &words.iter().filter_map(mishap).collect::<Vec<_>>())
+        .await?;
     let mut dead = Vec::new();
     for Word { setup, receipt, channel, address, category, was_erased } in words {
         let Some(cause) = receipt.fact.suppresses() else {

@@ -7,7 +7,10 @@ use domain::{
     outcome::Outcome,
     receipt::{Fact, Verdict, verdict},
 };
-use ledger::receipts::{Attempt, Kept, Subject, Unread};
+use ledger::{
+    figures::{Sighting, Stream},
+    receipts::{Attempt, Kept, Subject, Unread},
+};
 
 /// Beyond this, a delivery keeps no more opens, clicks and delays; and beyond twice this, nothing.
 const MOST_RECEIPTS: usize = 100;
@@ -94,4 +97,32 @@ pub fn reprice(attempt: &mut Attempt, kept: &[Kept]) -> Option<(AccountId, Money
     let has_changed = (cost, is_priced) != (attempt.cost, attempt.is_priced);
     (attempt.cost, attempt.is_priced) = (cost, is_priced);
     attempt.account.filter(|_| has_changed).map(|account| (account, difference))
+}
+
+/// What the last `new` of a delivery's receipts are the first to say.
+pub fn sightings(
+    subject: &Subject,
+    kept: &[Kept],
+    new: usize,
+) -> impl Iterator<Item = Sighting> + use<> {
+    let first = |facts: &[Fact]| {
+        let index =
+            kept.iter().position(|kept| kept.copy.is_none() && facts.contains(&kept.fact))?;
+        (index >= kept.len() - new).then(|| &kept[index])
+    };
+    let Subject { environment, channel, priority, category, template, accepted_at, .. } = *subject;
+    let account = subject.attempts.last().and_then(|attempt| attempt.account);
+    let stream = Stream { environment, channel, priority, category, template, account };
+    let sighting = |measure, took| Sighting { stream, accepted_at, measure, took };
+    let took = first(&[Fact::Delivered]).and_then(|receipt| {
+        let attempt =
+            subject.attempts.iter().find(|attempt| Some(attempt.number) == receipt.attempt)?;
+        Some(receipt.received_at.since(attempt.finished_at).as_micros() as i64)
+    });
+    let seen = [
+        first(&[Fact::Opened, Fact::Read, Fact::Clicked]).map(|_| sighting(Some("read"), None)),
+        first(&[Fact::Complained]).map(|_| sighting(Some("complained"), None)),
+        took.map(|took| sighting(None, Some(took))),
+    ];
+    seen.into_iter().flatten()
 }

@@ -94,7 +94,7 @@ impl Service {
 
         // First, because recipients are locked before deliveries. Doing it again is harmless.
         bans::apply(&mut tx, words).await?;
-        let (mut changes, mut repriced) = (Vec::new(), Vec::new());
+        let (mut changes, mut repriced, mut sightings) = (Vec::new(), Vec::new(), Vec::new());
         for subject in subjects.values_mut() {
             let (about, setup) = (subject.id.0, setups.get(&subject.environment));
             let (Some(setup), true) = (setup, new.contains_key(&about)) else { continue };
@@ -103,6 +103,7 @@ impl Service {
                 too_early.extend(new.remove(&about).into_iter().flatten());
                 continue;
             }
+            sightings.extend(judge::sightings(subject, &kept[&about], new[&about].len()));
             let (key, mut status) = ((subject.environment, subject.id), subject.status);
             // A receipt that came early takes effect as its call ends.
             let ended = subject.attempts.last().map_or(now, |attempt| attempt.finished_at);
@@ -111,7 +112,8 @@ impl Service {
                 from: std::mem::replace(&mut status, verdict.status),
                 detail: receipt.detail.as_deref().filter(|_| verdict.reason.is_some()),
                 // Counts the message, even if it turns out to cost nothing.
-                charge: receipt.account.map(|account| (account, Money(0))).filter(|_| was_in_doubt),
+                account: receipt.account,
+                cost: was_in_doubt.then_some(Money(0)),
                 is_proven: true,
                 ..Transition::from_queued(
                     key,
@@ -122,14 +124,20 @@ impl Service {
             });
             let mut steps = Vec::new();
             for attempt in &mut subject.attempts {
-                let Some(charge) = judge::reprice(attempt, &kept[&about]) else { continue };
+                let Some((account, cost)) = judge::reprice(attempt, &kept[&about]) else {
+                    continue;
+                };
                 repriced.push((key.1, &*attempt));
                 let plain = Transition {
                     from: status,
                     to: None,
                     ..Transition::from_queued(key, now, status, None)
                 };
-                steps.push(Transition { charge: Some(charge), ..change.take().unwrap_or(plain) });
+                steps.push(Transition {
+                    account: Some(account),
+                    cost: Some(cost),
+                    ..change.take().unwrap_or(plain)
+                });
             }
             changes.push(change.into_iter().chain(steps).collect::<Vec<_>>().into_iter());
         }
@@ -141,6 +149,7 @@ impl Service {
             }
             settle::apply(&mut tx, &step).await?;
         }
+        ledger::figures::add_sightings_across_tenants(&mut tx, &sightings).await?;
         receipts::reprice(&mut tx, &repriced).await?;
         let fresh = new.iter().flat_map(|(about, new)| kept[about].iter().rev().take(new.len()));
         receipts::keep(&mut tx, &fresh.collect::<Vec<_>>()).await?;

@@ -108,11 +108,17 @@ impl World {
         sqlx::query_scalar(sql).fetch_one(&self.db).await.unwrap()
     }
 
+    pub async fn expect_figures_added(&self) {
+        let left =
+            "select (select count(*) from rollup_deltas) + (select count(*) from figure_deltas)";
+        eventually(0, async || self.number(left).await).await;
+    }
+
     pub async fn expect_receipts_read(&self) {
         eventually(0, async || self.number("select count(*) from unread_receipts").await).await;
     }
 
-    /// Waits until nothing is queued, and the rollups, attempts and spending agree with the deliveries.
+    /// Waits until nothing is queued, and the totals, attempts and spending agree with the deliveries.
     pub async fn expect_settled(&self) {
         let unsettled = "select (select count(*) from waiting) + (select count(*) from leases)
             + (select count(*) from unread_receipts)
@@ -121,10 +127,9 @@ impl World {
             + ((select coalesce(sum(cost), 0) from deliveries) <> (select coalesce(sum(cost), 0) from spending))::int
             + (select count(*) from deliveries where status = 'queued')
             + (select count(*) from backlogs where queued <> 0)
-            + (select count(*) from (select sum(cost) from deliveries except select sum(cost) from rollups) c)
             + (select count(*) from (
                    select from (select environment_id, status, 1 as count from deliveries
-                                union all select environment_id, status, -count from rollups) sides
+                                union all select environment_id, status, -count from stream_totals) sides
                    group by environment_id, status having sum(count) <> 0) differences)";
         eventually(0, async || self.number(unsettled).await).await;
     }

@@ -1,0 +1,147 @@
+//! What is counted about any set of deliveries. Sets add up, so periods and groups are sums.
+
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Reason, Status, Time,
+    histogram::Histogram,
+    time::{DAY, HOUR, MINUTE},
+};
+
+/// A length of period that figures are kept for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Grain {
+    pub length: Duration,
+    /// The longest range that is read from it.
+    longest_range: Duration,
+    pub kept_for: Duration,
+}
+
+pub const GRAINS: [Grain; 3] = [
+    Grain {
+        length: MINUTE,
+        longest_range: HOUR.saturating_mul(3),
+        kept_for: DAY.saturating_mul(3),
+    },
+    Grain { length: HOUR, longest_range: DAY.saturating_mul(8), kept_for: DAY.saturating_mul(100) },
+    Grain { length: DAY, longest_range: Duration::MAX, kept_for: Duration::MAX },
+];
+
+impl Grain {
+    /// The finest that still has this range, and has it in few enough periods.
+    pub fn of(since: Time, until: Time, now: Time) -> Self {
+        let serves = |grain: &Self| {
+            until.since(since) <= grain.longest_range && grain.has(since.floor(grain.length), now)
+        };
+        GRAINS.into_iter().find(serves).unwrap_or(GRAINS[2])
+    }
+
+    pub fn has(self, period: Time, now: Time) -> bool {
+        now.since(period) < self.kept_for
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Figures {
+    /// In the order of `Status::ALL`.
+    statuses: [i64; 10],
+    pub cost: i64,
+    /// Opened, read or clicked.
+    pub read: i64,
+    pub complained: i64,
+    pub suppressed_by: BTreeMap<Reason, i64>,
+    /// Accepted to eligible, eligible to provider, and provider to receipt.
+    pub stages: [Histogram; 3],
+}
+
+/// What is stored, in postcard's format. Changing it needs a migration.
+#[derive(Serialize, Deserialize)]
+struct Packed<'a> {
+    statuses: [i64; 10],
+    cost: i64,
+    read: i64,
+    complained: i64,
+    #[serde(borrow)]
+    suppressed_by: Vec<(&'a str, i64)>,
+    stages: Cow<'a, [Histogram; 3]>,
+}
+
+impl Figures {
+    pub fn with(&self, status: Status) -> i64 {
+        self.statuses[status as usize]
+    }
+
+    pub fn count(&mut self, status: Status, count: i64) {
+        self.statuses[status as usize] += count;
+    }
+
+    pub fn accepted(&self) -> i64 {
+        self.statuses.iter().sum()
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.statuses.iter_mut().zip(other.statuses).for_each(|(sum, count)| *sum += count);
+        self.cost += other.cost;
+        self.read += other.read;
+        self.complained += other.complained;
+        for (reason, count) in &other.suppressed_by {
+            *self.suppressed_by.entry(*reason).or_default() += count;
+        }
+        self.stages.iter_mut().zip(&other.stages).for_each(|(sum, stage)| sum.add(stage));
+    }
+
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let Self { statuses, cost, read, complained, .. } = *self;
+        let suppressed_by =
+            self.suppressed_by.iter().map(|(reason, count)| (reason.as_str(), *count)).collect();
+        let stages = Cow::Borrowed(&self.stages);
+        postcard::to_allocvec(&Packed { statuses, cost, read, complained, suppressed_by, stages })
+            .expect("plain data")
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
+        let Packed { statuses, cost, read, complained, suppressed_by, stages } =
+            postcard::from_bytes(bytes).ok()?;
+        let suppressed_by =
+            suppressed_by.into_iter().map(|(reason, count)| Some((reason.parse().ok()?, count)));
+        let stages = stages.into_owned();
+        Some(Self {
+            statuses,
+            cost,
+            read,
+            complained,
+            suppressed_by: suppressed_by.collect::<Option<_>>()?,
+            stages,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stored_figures_keep_their_meaning() {
+        let mut figures = Figures {
+            cost: 3,
+            read: 1,
+            suppressed_by: [(Reason::Stop, 2)].into(),
+            ..Figures::default()
+        };
+        figures.count(Status::Delivered, 4);
+        figures.count(Status::Unknown, -1);
+        figures.stages[1].record(1000);
+        let stored = [
+            &[0, 0, 0, 8, 0, 0, 0, 0, 0, 1, 6, 2, 0, 1, 4][..],
+            b"stop",
+            &[4, 0, 0, 90, 1, 1, 0, 0],
+        ]
+        .concat();
+        assert_eq!(
+            (figures.to_bytes(), Figures::from_bytes(&stored)),
+            (stored.clone(), Some(figures))
+        );
+    }
+}
