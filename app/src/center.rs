@@ -56,7 +56,7 @@ fn dead_end(error: Error, wording: &'static Wording) -> Response {
         return Failure::from(error).into_response();
     }
     let body = || {
-        view! { <main class="center"><h1>{wording.title}</h1><p>{wording.dead_link}</p></main> }
+        view! { {demo_note()} <main class="center"><h1>{wording.title}</h1><p>{wording.dead_link}</p></main> }
             .into_any()
     };
     (
@@ -126,6 +126,7 @@ impl Visitor {
         let body = || {
             let content = content();
             view! {
+                {demo_note()}
                 <main class="center">
                     <header>{logo_url.clone().map(|url| view! { <img src=url alt="" /> })}<strong>{tenant.clone()}</strong></header>
                     <h1>{title}</h1>

@@ -30,6 +30,7 @@ fn mount(routes: Vec<pages::Route>) -> Router<Arc<Service>> {
 }
 
 pub fn router(service: &Service) -> Router<Arc<Service>> {
+    ui::IS_DEMO.get_or_init(|| service.is_demo());
     let (store, key) = service.sessions();
     let https = service.public_url().starts_with("https://");
     let lifetime = SIGN_IN_LIFETIME.try_into().expect("a month fits");

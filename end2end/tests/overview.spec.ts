@@ -14,6 +14,9 @@ test("a figure leads to the deliveries behind it", async ({ page, tidings }) => 
   await tile("Failed").click();
   await expect(rows).toHaveText([/customer-502/]);
   await page.goBack();
+  await page.locator(".bars").getByRole("link", { name: "Handed off", exact: true }).click();
+  await expect(rows).toHaveText(Array(4).fill(/Handed off|Delivered/));
+  await page.goBack();
   await follow(page, "The recipient has no address on this channel");
   await expect(rows).toHaveText([/customer-115/]);
   await page.goBack();

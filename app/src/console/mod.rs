@@ -77,10 +77,10 @@ impl Console {
                 "Console",
                 pages.map(|(path, label)| (path.to_owned(), label.to_owned(), path == tab)),
             );
-            let (demo, content) = (self.service.is_demo().then_some(DEMO_NOTE), content());
+            let content = content();
             view! {
                 <main>
-                    {demo.map(|(name, note)| view! { <p class="mode-note live"><strong>{name}</strong>{note}</p> })}
+                    {demo_note()}
                     <div class="content">
                         <div class="row apart">
                             <div class="brand"><Mark />"Operator's console"</div>

@@ -39,6 +39,7 @@ fn read_filter(page: &Page) -> Result<LogFilter, Invalid> {
         category: text("category"),
         template: text("template"),
         reason: query.chosen("reason")?,
+        reached: query.chosen("reached")?,
         priority: priority(query)?,
         provider: query.chosen("provider")?,
         since: time("since")?,
@@ -98,7 +99,7 @@ fn filters(query: &Form, categories: Choices, templates: Choices) -> AnyView {
     let channels = choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
     let zone = place().format(Time::now(), "%Z");
     // The overview's links narrow it further.
-    let narrowed = ["reason", "priority", "provider"].into_iter().filter_map(|name| {
+    let narrowed = ["reason", "reached", "priority", "provider"].into_iter().filter_map(|name| {
         let (value, wider) = (query.filled(name)?.to_owned(), query.clone().with(name, "").with("after", ""));
         let (label, remove) = (format!("Only {name} {}. ", value.replace('_', " ")), linked(&wider.link("/log"), "Show all"));
         Some(view! { <p class="muted"><input type="hidden" name=name value=value />{label}{remove}</p> })

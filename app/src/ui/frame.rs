@@ -1,5 +1,7 @@
 //! What surrounds a page: the navigation when signed in, and a plain card when not.
 
+use std::sync::OnceLock;
+
 use domain::{Mode, Role};
 use leptos::prelude::*;
 use service::people::{Membership, SignedIn};
@@ -7,7 +9,9 @@ use service::people::{Membership, SignedIn};
 use super::{Icon, Mark, Notice, Tone, icon, link, place};
 use crate::web::{Form, base_path};
 
-pub const DEMO_NOTE: (&str, &str) = ("Demo. ", "The providers and the traffic are simulated.");
+/// A fact about the whole process, which even an error page must show.
+pub static IS_DEMO: OnceLock<bool> = OnceLock::new();
+const DEMO_NOTE: (&str, &str) = ("Demo. ", "The providers and the traffic are simulated.");
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Section {
@@ -62,14 +66,21 @@ pub fn leftover_error() -> AnyView {
         .into_any()
 }
 
+/// For the pages that have no note about their environment.
+pub fn demo_note() -> AnyView {
+    let note =
+        || view! { <p class="mode-note test"><strong>{DEMO_NOTE.0}</strong>{DEMO_NOTE.1}</p> };
+    (IS_DEMO.get() == Some(&true)).then(note).into_any()
+}
+
 pub fn frame(
     person: &SignedIn,
     team: &Membership,
     section: Section,
-    (toast, is_demo): (Option<String>, bool),
+    toast: Option<String>,
     content: AnyView,
 ) -> AnyView {
-    let mode = place().mode;
+    let (mode, is_demo) = (place().mode, IS_DEMO.get() == Some(&true));
     let (name, note) = match mode {
         Mode::Test if is_demo => ("Demo, in test. ", DEMO_NOTE.1),
         Mode::Test => ("Test environment. ", "Messages go to the sandbox, and never to a person."),
@@ -156,6 +167,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
 pub fn Door(#[prop(into)] title: String, children: Children) -> impl IntoView {
     let content = children();
     view! {
+        {demo_note()}
         <main class="door">
             <div class="brand"><Mark />"Tidings"</div>
             <div class="card stack"><h1>{title}</h1> {leftover_error()} {content}</div>

@@ -104,13 +104,7 @@ impl Page {
         let status = form.status();
         let page = ui::render(&format!("{title} · {}", self.team.name), form, || {
             provide_context(self.place.clone());
-            ui::frame(
-                &self.person,
-                &self.team,
-                section,
-                (self.toast.clone(), self.service.is_demo()),
-                content(),
-            )
+            ui::frame(&self.person, &self.team, section, self.toast.clone(), content())
         });
         Ok((status, page).into_response())
     }

@@ -35,13 +35,18 @@ select :environment, encode(substring(sha256(('keyorder-' || n)::bytea) for 16),
 from planned;
 
 insert into deliveries (id, recipient_id, accepted_at, updated_at, due_at, expires_at, environment_id,
-    category_id, template_id, weight, channel, status, priority, far_ahead, reason)
+    category_id, template_id, weight, channel, status, priority, far_ahead, reason, account_id)
 select (prefix || lpad(to_hex(ordinal), 4, '0'))::uuid,
     -- The first recipient gets one in fifty of everything.
     case when ordinal = 1 and n % 5 = 0 then 1 else 1 + (n * 10 + ordinal) % (:deliveries / 10) end,
     at, at, at, now() + interval '1 day', :environment, :category + category, :template + template, 100,
     case when n <= 3 then 'in_app' when ordinal <= 6 then 'email' when ordinal <= 9 then 'push' else 'sms' end::channel,
-    status, 2, false, case when status not in ('handed_off', 'queued') then 'rejected' end
+    status, case when n % 10000 = 9 then 1 else 2 end, false,
+    case when status = 'suppressed' then case when n % 10000 = 11 then 'stop' else 'opted_out' end
+        when status not in ('handed_off', 'queued') then 'rejected' end,
+    -- Two accounts share the work, and a third has stood in a few times.
+    case when status not in ('queued', 'suppressed') then
+        lpad((case when n % 10000 = 13 then 3 else 1 + ordinal % 2 end)::text, 32, '0')::uuid end
 from planned, generate_series(1, 10) ordinal, lateral (select case
     when n = 5 then 'unknown'
     when n % 1000 = 7 and ordinal = 2 then 'failed'
@@ -52,6 +57,11 @@ from planned, generate_series(1, 10) ordinal, lateral (select case
 insert into waiting (delivery_id, due_at, expires_at, recipient_id, environment_id, channel, weight, priority)
 select id, due_at, expires_at, recipient_id, environment_id, channel, weight, priority
 from deliveries where status = 'queued';
+insert into events (delivery_id, environment_id, at, status, reason)
+select id, environment_id, accepted_at, status, reason from deliveries where reason is not null;
+insert into sightings (environment_id, measure, delivery_id)
+select environment_id, case when recipient_id % 10000 = 2 then 'complained' else 'read' end, id
+from deliveries where status = 'handed_off' and recipient_id % 100 = 2;
 insert into stream_totals (environment_id, channel, category_id, template_id, status, count)
 select environment_id, channel, category_id, template_id, status, count(*) from deliveries group by 1, 2, 3, 4, 5;
 insert into refusals (id, at, request_id, environment_id, code, key, recipients)

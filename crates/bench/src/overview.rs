@@ -5,7 +5,12 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::time::sleep;
 
-use crate::{Options, instance::Instance, log::store_history, pages::Pages};
+use crate::{
+    Options,
+    instance::Instance,
+    log::store_history,
+    pages::{FULL, Pages},
+};
 
 pub async fn run(options: &Options) -> Result<()> {
     let instance = Instance::start(&options.binary).await?;
@@ -22,6 +27,12 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
         sleep(Duration::from_secs(1)).await;
     }
     let pages = Pages::sign_in(instance, &tenant).await?;
+    println!("In a zone that is new to it");
+    pages.time_showing("/overview?range=90d", "Where time goes").await?;
+    while instance.sql("select bool_and(is_whole) from figure_zones").await? != "t" {
+        sleep(Duration::from_millis(200)).await;
+    }
+    println!("Once it keeps that zone's days");
     for range in ["1h", "24h", "7d", "30d", "90d", "1y"] {
         for view in ["", "&by=template", "&by=provider&channel=email", "&view=tables"] {
             pages
@@ -29,5 +40,26 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
                 .await?;
         }
     }
-    pages.time_showing("/overview/csv?range=1y", "total").await
+    pages.time_showing("/overview/csv?range=1y", "total").await?;
+    println!("The log, as the overview's links narrow it");
+    let provider = |number: u128| format!("provider=prv_{number:032}");
+    for (query, rows) in [
+        ("reached=handed_off", FULL),
+        ("reached=read", FULL),
+        ("reached=complained", FULL),
+        ("status=suppressed&reason=opted_out", FULL),
+        ("status=suppressed&reason=stop", FULL),
+        ("status=suppressed&reason=complaint", 0),
+        ("priority=1", FULL),
+        ("priority=1&status=suppressed", FULL),
+        ("priority=3", 0),
+        (&provider(1), FULL),
+        (&provider(3), FULL),
+        (&(provider(3) + "&channel=sms"), FULL),
+        (&(provider(2) + "&status=unknown"), 4),
+        (&provider(4), 0),
+    ] {
+        pages.time(&format!("/log?{query}"), rows).await?;
+    }
+    Ok(())
 }

@@ -23,7 +23,8 @@ impl Pages {
         let sign_in = client.post(&tenant.owner_link).header("sec-fetch-site", "same-origin");
         let signed_in = sign_in.form(&[("password", "a benchmark's password")]).send().await?;
         let cookie = signed_in.headers().get("set-cookie").context("a cookie")?.to_str()?;
-        let cookie = cookie.split(';').next().unwrap_or_default().to_owned();
+        let cookie = cookie.split(';').next().unwrap_or_default().to_owned()
+            + "; tidings_zone=America/New_York";
         Ok(Self {
             client,
             cookie,

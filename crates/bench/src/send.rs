@@ -19,6 +19,7 @@ use tokio::time::sleep;
 
 use crate::{Options, client::Client, instance::Instance, usage};
 
+const MARK: &str = "mark@bench.test";
 const IDLE_SAMPLES: usize = 500;
 const LONGEST_STALL: Duration = Duration::from_secs(30);
 
@@ -28,11 +29,13 @@ struct Arrivals {
     count: u64,
     deliveries: HashSet<String>,
     last_at: Option<Instant>,
+    marked_at: Option<Instant>,
 }
 
 impl Arrivals {
     fn add(&mut self, message: Received) {
         self.count += 1;
+        self.marked_at = (message.to == MARK).then_some(message.at).or(self.marked_at);
         self.deliveries.extend(message.reference);
         self.last_at = Some(message.at);
     }
@@ -211,12 +214,12 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// How long a marked send takes, at worst, to count as handed off in the figures.
+    /// How long it takes, at worst, from when the provider has a marked send until the figures say so.
     async fn worst_lag(&self, started: Instant) -> Result<Duration> {
         let (mut client, key) = (Client::connect(&self.instance.address).await?, &self.keys[0]);
         let (mut worst, mut marked) = (Duration::ZERO, 0);
         while started.elapsed().as_secs() + 5 < self.options.seconds {
-            let mark = json!({"key": format!("mark-{marked}"), "to": {"email": "mark@bench.test"},
+            let mark = json!({"key": format!("mark-{marked}"), "to": {"email": MARK},
                 "category": "transactional", "priority": 2, "content": {"email": {"subject": "Mark", "text": "Mark"}}});
             client.call(Method::POST, "/v1/notifications", key, mark.to_string()).await?;
             let sent_at = Instant::now();
@@ -230,7 +233,7 @@ impl<'a> Run<'a> {
                 }
                 ensure!(sent_at.elapsed() < LONGEST_STALL, "the figures never showed a send");
             }
-            worst = worst.max(sent_at.elapsed());
+            worst = worst.max(self.arrivals.lock().marked_at.unwrap_or(sent_at).elapsed());
         }
         self.marks.set(marked);
         Ok(worst)

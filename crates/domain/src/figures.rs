@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -25,7 +26,7 @@ pub const GRAINS: [Grain; 3] = [
         longest_range: HOUR.saturating_mul(3),
         kept_for: DAY.saturating_mul(3),
     },
-    Grain { length: HOUR, longest_range: DAY.saturating_mul(8), kept_for: DAY.saturating_mul(100) },
+    Grain { length: HOUR, longest_range: DAY.saturating_mul(8), kept_for: DAY.saturating_mul(400) },
     Grain { length: DAY, longest_range: Duration::MAX, kept_for: Duration::MAX },
 ];
 
@@ -40,6 +41,32 @@ impl Grain {
 
     pub fn has(self, period: Time, now: Time) -> bool {
         now.since(period) < self.kept_for
+    }
+}
+
+/// Where the zone's day that holds `at` starts, and where the next does. A day is the whole hours
+/// that start in it, because those are what figures are kept by.
+pub fn local_day(at: Time, zone: &TimeZone) -> (Time, Time) {
+    let date = |hour: Time| zone.to_datetime(hour.timestamp()).date();
+    let (hour, today) = (at.floor(HOUR), date(at.floor(HOUR)));
+    let (mut start, mut end) = (hour, hour + HOUR);
+    while date(start - HOUR) == today {
+        start = start - HOUR;
+    }
+    while date(end) == today {
+        end = end + HOUR;
+    }
+    (start, end)
+}
+
+words! {
+    /// How far a delivery has come, whatever its status is now.
+    Milestone as "text" {
+        /// Handed off or delivered.
+        HandedOff,
+        /// Opened, read or clicked.
+        Read,
+        Complained,
     }
 }
 
@@ -121,6 +148,19 @@ impl Figures {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_local_day_follows_the_clocks() {
+        for (zone, at, start, hours) in [
+            ("Europe/Paris", "2027-03-28T12:00Z", "2027-03-27T23:00Z", 23),
+            ("Europe/Paris", "2027-10-31T22:59Z", "2027-10-30T22:00Z", 25),
+            ("Asia/Kolkata", "2027-01-01T18:45Z", "2026-12-31T19:00Z", 24),
+        ] {
+            let start: Time = start.parse().unwrap();
+            let day = local_day(at.parse().unwrap(), &TimeZone::get(zone).unwrap());
+            assert_eq!(day, (start, start + hours * HOUR), "{zone} {at}");
+        }
+    }
 
     #[test]
     fn stored_figures_keep_their_meaning() {

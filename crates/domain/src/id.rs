@@ -93,6 +93,11 @@ pub fn first_id_at(time: Time) -> Uuid {
     Uuid::from_u128(u128::from(time.millis().max(0).unsigned_abs()) << 80)
 }
 
+/// When it was made, to the millisecond.
+pub fn time_of(id: Uuid) -> Time {
+    Time::from_micros(((id.as_u128() >> 80) as i64).saturating_mul(1000))
+}
+
 const ORDINAL_BITS: u128 = u16::MAX as u128;
 
 impl NotificationId {
@@ -113,7 +118,7 @@ impl NotificationId {
 impl DeliveryId {
     /// Earlier than anything that happens to it, even by another machine's clock.
     pub fn made_after(self) -> Time {
-        Time::from_micros(((self.0.as_u128() >> 80) as i64).saturating_mul(1000)) - HOUR
+        time_of(self.0) - HOUR
     }
 
     pub fn notification(self) -> NotificationId {

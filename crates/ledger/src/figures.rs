@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use domain::{
-    AccountId, CategoryId, Channel, EnvironmentId, Priority, Reason, TemplateId, Time,
-    figures::{Figures, Grain},
+    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Priority, Reason, TemplateId, Time,
+    figures::{Figures, Grain, Milestone},
 };
 
 use crate::{Connection, Error, Result, Scope, column};
@@ -37,16 +37,30 @@ pub struct Delta {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Cell {
     pub stream: Stream,
-    pub length: Duration,
+    pub period: Period,
     pub at: Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Period {
+    pub length: Duration,
+    /// For a day: the id of its zone, or 0 for UTC.
+    pub zone: i16,
+}
+
+impl From<Grain> for Period {
+    fn from(grain: Grain) -> Self {
+        Self { length: grain.length, zone: 0 }
+    }
 }
 
 /// What a receipt adds: a first `read` or `complained`, or the microseconds that it took to come.
 #[derive(Debug)]
 pub struct Sighting {
     pub stream: Stream,
+    pub delivery: DeliveryId,
     pub accepted_at: Time,
-    pub measure: Option<&'static str>,
+    pub measure: Option<Milestone>,
     pub took: Option<i64>,
 }
 
@@ -69,7 +83,12 @@ pub async fn add_sightings_across_tenants(db: &mut Connection, new: &[Sighting])
         return Ok(());
     }
     sqlx::query!(
-        "insert into figure_deltas (environment_id, channel, priority, category_id, template_id,
+        "with listed as (
+             insert into sightings (environment_id, measure, delivery_id)
+             select * from unnest($1::int[], $7::text[], $10::uuid[]) s(environment, measure, id)
+             where measure is not null on conflict do nothing
+         )
+         insert into figure_deltas (environment_id, channel, priority, category_id, template_id,
                                     account_id, measure, minute, count, receipts)
          select environment, channel, priority, category, template, account, measure,
              date_bin('1 minute', at, 'epoch'), count(*), array_agg(took) filter (where took is not null)
@@ -83,21 +102,25 @@ pub async fn add_sightings_across_tenants(db: &mut Connection, new: &[Sighting])
         column(new, |seen| seen.stream.category) as _,
         column(new, |seen| seen.stream.template) as _,
         column(new, |seen| seen.stream.account) as _,
-        column(new, |seen| seen.measure) as _,
+        column(new, |seen| seen.measure.map(Milestone::as_str)) as _,
         column(new, |seen| seen.accepted_at) as _,
         column(new, |seen| seen.took) as _,
+        column(new, |seen| seen.delivery) as _,
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// Takes none while another process is adding them up.
+/// Makes this transaction the only writer of figures. False if another is.
+pub async fn try_lock(db: &mut Connection) -> Result<bool> {
+    let locked = sqlx::query_scalar!("select pg_try_advisory_xact_lock(hashtext('add_figures'))");
+    Ok(locked.fetch_one(db).await? == Some(true))
+}
+
 pub async fn take_deltas_across_tenants(db: &mut Connection, most: i64) -> Result<Vec<Delta>> {
     Ok(sqlx::query!(
-        r#"delete from figure_deltas where ctid = any(array(
-               select ctid from figure_deltas
-               where (select pg_try_advisory_xact_lock(hashtext('add_figures'))) limit $1))
+        r#"delete from figure_deltas where ctid = any(array(select ctid from figure_deltas limit $1))
            returning environment_id, channel, priority as "priority: Priority", category_id, template_id,
                account_id, minute, measure, reason as "reason: Reason", count, cost, waits, sends, receipts"#,
         most,
@@ -122,14 +145,15 @@ pub async fn take_deltas_across_tenants(db: &mut Connection, most: i64) -> Resul
     .await?)
 }
 
-/// Adds to each cell. The caller has taken deltas in this transaction, and so is the only writer.
+/// Adds to each cell. The caller holds the lock.
 pub async fn add_across_tenants(
     db: &mut Connection,
     mut cells: Vec<(Cell, Figures)>,
 ) -> Result<()> {
     let (environments, times) =
         (column(&cells, |(c, _)| c.stream.environment), column(&cells, |(c, _)| c.at));
-    let seconds = column(&cells, |(cell, _)| cell.length.as_secs() as i32);
+    let seconds = column(&cells, |(cell, _)| cell.period.length.as_secs() as i32);
+    let zones = column(&cells, |(cell, _)| cell.period.zone);
     let (channels, priorities) =
         (column(&cells, |(c, _)| c.stream.channel), column(&cells, |(c, _)| c.stream.priority));
     let categories = column(&cells, |(cell, _)| cell.stream.category);
@@ -138,13 +162,13 @@ pub async fn add_across_tenants(
         column(&cells, |(cell, _)| cell.stream.account.map(|id| id.0).unwrap_or_default());
     let stored = sqlx::query_scalar!(
         "select (select packed from figures f
-                 where (environment_id, seconds, at, channel, priority, category_id, template_id, account_id)
-                     = (c.environment, c.seconds, c.at, c.channel, c.priority, c.category, c.template, c.account))
+                 where (environment_id, seconds, zone, at, channel, priority, category_id, template_id, account_id)
+                     = (c.environment, c.seconds, c.zone, c.at, c.channel, c.priority, c.category, c.template, c.account))
          from unnest($1::int[], $2::int[], $3::timestamptz[], $4::channel[], $5::smallint[], $6::int[],
-                     $7::int[], $8::uuid[])
-             c(environment, seconds, at, channel, priority, category, template, account)",
+                     $7::int[], $8::uuid[], $9::smallint[])
+             c(environment, seconds, at, channel, priority, category, template, account, zone)",
         &environments as _, &seconds, &times as _, &channels as _, &priorities as _, &categories as _,
-        &templates, &accounts,
+        &templates, &accounts, &zones,
     );
     let stored = stored.fetch_all(&mut *db).await?;
     for ((_, figures), stored) in cells.iter_mut().zip(stored) {
@@ -154,34 +178,34 @@ pub async fn add_across_tenants(
     }
     sqlx::query!(
         "insert into figures
-             (environment_id, seconds, at, channel, priority, category_id, template_id, account_id, packed)
+             (environment_id, seconds, at, channel, priority, category_id, template_id, account_id, zone, packed)
          select * from unnest($1::int[], $2::int[], $3::timestamptz[], $4::channel[], $5::smallint[],
-                              $6::int[], $7::int[], $8::uuid[], $9::bytea[])
+                              $6::int[], $7::int[], $8::uuid[], $9::smallint[], $10::bytea[])
          on conflict on constraint figures_pkey do update set packed = excluded.packed",
         &environments as _, &seconds, &times as _, &channels as _, &priorities as _, &categories as _,
-        &templates, &accounts, &column(&cells, |(_, figures)| figures.to_bytes()),
+        &templates, &accounts, &zones, &column(&cells, |(_, figures)| figures.to_bytes()),
     )
     .execute(db)
     .await?;
     Ok(())
 }
 
-/// Shows `visit` each cell of this length that starts in the range.
+/// Shows `visit` each cell of this period that starts in the range.
 pub async fn read(
     db: &mut Connection,
     scope: Scope,
-    (length, since, until): (Duration, Time, Time),
+    (period, since, until): (Period, Time, Time),
     filter: Filter,
     mut visit: impl FnMut(Cell, Figures),
 ) -> Result<()> {
     let rows = sqlx::query!(
         r#"select at, channel, priority as "priority: Priority", category_id, template_id, account_id, packed
-           from figures where environment_id = $1 and seconds = $2 and at >= $3 and at < $4
+           from figures where environment_id = $1 and seconds = $2 and zone = $10 and at >= $3 and at < $4
              and (channel = coalesce($5, channel) and priority = coalesce($6, priority)
                   and category_id = coalesce($7, category_id) and template_id = coalesce($8, template_id)
                   and account_id = coalesce($9, account_id)) is true"#,
         scope.environment.0,
-        length.as_secs() as i32,
+        period.length.as_secs() as i32,
         since,
         until,
         filter.channel,
@@ -189,6 +213,7 @@ pub async fn read(
         filter.category as _,
         filter.template as _,
         filter.account as _,
+        period.zone,
     );
     for row in rows.fetch_all(db).await? {
         let stream = Stream {
@@ -199,7 +224,7 @@ pub async fn read(
             template: (row.template_id != 0).then_some(row.template_id.into()),
             account: (!row.account_id.is_nil()).then_some(row.account_id.into()),
         };
-        visit(Cell { stream, length, at: row.at }, unpack(&row.packed)?);
+        visit(Cell { stream, period, at: row.at }, unpack(&row.packed)?);
     }
     Ok(())
 }

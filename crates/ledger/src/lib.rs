@@ -16,6 +16,7 @@ mod copy;
 mod db;
 pub mod devices;
 pub mod erasure;
+pub mod figure_zones;
 pub mod figures;
 pub mod history;
 pub mod imports;

@@ -159,10 +159,6 @@ impl Fcm {
 }
 
 impl Provider for Fcm {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Push(notice) = outgoing.message else {

@@ -113,7 +113,9 @@ pub type Looking<'a> = BoxFuture<'a, Result<Vec<Receipt>, String>>;
 
 pub trait Provider: Send + Sync {
     /// How many calls one process may have under way.
-    fn concurrency(&self) -> u32;
+    fn concurrency(&self) -> u32 {
+        http::CONCURRENCY
+    }
 
     /// Makes one call, never repeats it, and returns within the network's timeout.
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a>;

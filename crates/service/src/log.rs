@@ -2,7 +2,7 @@
 
 use domain::{
     AccountId, Channel, DeliveryId, NotificationId, Permission, Priority, Reason, Status, Time,
-    address::Phone, first_id_at, send::key_digest,
+    address::Phone, figures::Milestone, first_id_at, send::key_digest,
 };
 use ledger::{
     Connection, Scope,
@@ -24,6 +24,8 @@ pub struct LogFilter {
     pub category: Option<String>,
     pub template: Option<String>,
     pub reason: Option<Reason>,
+    #[param(inline)]
+    pub reached: Option<Milestone>,
     #[param(value_type = Option<i16>)]
     pub priority: Option<Priority>,
     /// The account that its last attempt went to, once it is no longer queued.
@@ -69,6 +71,7 @@ impl Service {
             category: by.category.as_deref().map(|key| setup.category_id(key)),
             template: by.template.as_deref().map(|key| setup.template_id(key)),
             reason: by.reason,
+            reached: by.reached,
             priority: by.priority,
             account: by.provider,
             search,

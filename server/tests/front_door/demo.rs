@@ -28,7 +28,12 @@ async fn the_demo_brings_varied_traffic_says_that_it_is_simulated_and_leaves_not
     let mut browser = Browser::at(&live);
     browser.post(&link_in(&demo.greeting, "/link/"), &[("password", PASSWORD)]).await;
     let home = browser.get("/").await.headers["location"].to_str().unwrap().to_owned();
-    assert!(browser.get(&home).await.ok().text().contains("are simulated"));
+    let person = live.get("/v1/recipients?limit=1").await.ok()["data"][0]["id"].take();
+    let links = live.post(&format!("/v1/recipients/{}/links", person.text()), json!({})).await.ok();
+    for path in [&*home, "/sign-in", &link_in(links["preferences_url"].text(), "/p/"), "/p/nothing"]
+    {
+        assert!(browser.get(path).await.body.text().contains("are simulated"), "{path}");
+    }
 
     assert!(demo.stop(SIGTERM).await.success());
     assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);

@@ -283,3 +283,30 @@ async fn a_week_is_divided_by_the_zones_own_days() {
         "{starts}"
     );
 }
+
+#[tokio::test]
+async fn months_are_divided_by_the_zones_own_days_before_and_after_those_are_kept() {
+    let (world, _server, Tenant { live, .. }) = World::new().await.and_start("serve").await;
+    // One delivery in every hour of 60 days.
+    let add = "insert into figure_deltas (environment_id, minute, channel, priority, category_id, measure, count)
+               select e.id, date_trunc('hour', now()) - hours * interval '1 hour', 'email', 2, 1, 'failed', 1
+               from environments e, generate_series(0, 1440) hours where mode = 'live'";
+    let query =
+        format!("since={}&time_zone=Asia/Tokyo", domain::Time::now() - 40 * domain::time::DAY);
+
+    for (rounds, is_kept) in [(1, false), (1, true), (2, true)] {
+        if (rounds, is_kept) != (1, true) {
+            sqlx::query(add).execute(&world.db).await.unwrap();
+            world.expect_figures_added().await;
+        }
+        let whole = "select count(*) from figure_zones where is_whole";
+        eventually(i64::from(is_kept), async || world.number(whole).await).await;
+        let series = metrics(&live, &query).await["series"].take();
+        let [days @ .., _today] = &series.as_array().unwrap()[..] else { panic!("{series}") };
+        assert_eq!(days.len(), 40);
+        for day in days {
+            assert!(day["since"].text().ends_with("T15:00:00Z"), "{day}");
+            assert_eq!(day["accepted"], 24 * rounds, "{day}");
+        }
+    }
+}

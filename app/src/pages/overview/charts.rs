@@ -1,9 +1,6 @@
 //! The overview's charts, or the tables that stand in for them.
 
-use domain::{
-    Money, Status,
-    time::{DAY, HOUR},
-};
+use domain::{Money, Status, time::HOUR};
 use leptos::prelude::*;
 use service::metrics::{Percentiles, Summary};
 
@@ -17,17 +14,8 @@ pub fn are_tables(view: &View<'_>) -> bool {
     view.query.text("view") == "tables"
 }
 
-/// Beyond a week, figures are kept only by the UTC day.
-fn has_utc_days(view: &View<'_>) -> bool {
-    view.metrics.until.since(view.metrics.since) > 8 * DAY
-}
-
 fn periods(view: &View<'_>) -> Vec<Period> {
-    let place = if has_utc_days(view) {
-        Place { zone: jiff::tz::TimeZone::UTC, ..place() }
-    } else {
-        place()
-    };
+    let place = place();
     let by_day = view.metrics.series.iter().any(|period| period.length.0 > HOUR);
     let (tick, name) = if by_day { ("%-d %b", "%a %-d %b") } else { ("%H:%M", "%-d %b, %H:%M") };
     let period = |period: &service::metrics::Period| Period {
@@ -82,11 +70,7 @@ pub fn outcomes(view: &View<'_>) -> AnyView {
             spell: |count| words::count(count as i64),
         },
     );
-    let zone = if has_utc_days(view) {
-        "Days are UTC.".to_owned()
-    } else {
-        place().format(view.metrics.until, "Times are %Z.")
-    };
+    let zone = place().format(view.metrics.until, "Times are %Z.");
     view! { <Card title>{chart}<p class="muted small">{zone}</p></Card> }.into_any()
 }
 

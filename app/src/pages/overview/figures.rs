@@ -1,6 +1,6 @@
 //! The overview's totals: the verdict, the headline, the funnel, the backlog and the rates.
 
-use domain::{Status, Time, alert::AlertKind};
+use domain::{Status, Time, alert::AlertKind, figures::Milestone};
 use leptos::prelude::*;
 use service::{
     alerts::Alert,
@@ -106,6 +106,8 @@ pub fn headline(view: &View<'_>) -> AnyView {
 pub fn details(view: &View<'_>) -> AnyView {
     let (totals, all) = (&view.metrics.totals, view.metrics.totals.accepted);
     let with = |status: Status| view.log().with("status", status);
+    let reached =
+        |milestone, name| linked(&view.log().with("reached", milestone).link("/log"), name);
     let delivered = match totals.delivered_rate {
         Some(_) => share(
             linked(&with(Status::Delivered).link("/log"), "Delivered"),
@@ -118,9 +120,9 @@ pub fn details(view: &View<'_>) -> AnyView {
     };
     let funnel = [
         share(linked(&view.log().link("/log"), "Accepted"), "s-plain", all, all),
-        share(text("Handed off"), "s-fair", totals.handed_off, all),
+        share(reached(Milestone::HandedOff, "Handed off"), "s-fair", totals.handed_off, all),
         delivered,
-        share(text("Opened, read or clicked"), "s-busy", totals.read, all),
+        share(reached(Milestone::Read, "Opened, read or clicked"), "s-busy", totals.read, all),
     ];
     let rest = totals
         .statuses
@@ -170,8 +172,8 @@ fn rates(view: &View<'_>) -> AnyView {
         Some(view! { {linked(&path, words::percent(rate))} " " <Badge tone text /> }.into_any())
     };
     let bounced = view.log().with("status", Status::Bounced).with("channel", "email").link("/log");
-    let complaints =
-        against(totals.complaint_rate, AlertKind::ComplaintRate, "/suppressions".to_owned());
+    let complained = view.log().with("reached", Milestone::Complained).link("/log");
+    let complaints = against(totals.complaint_rate, AlertKind::ComplaintRate, complained);
     let is_heard = totals.delivered_rate.is_some();
     facts([
         (

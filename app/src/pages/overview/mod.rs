@@ -11,6 +11,7 @@ use std::{
 
 use domain::{
     Channel, Invalid, Priority, Time,
+    figures::local_day,
     time::{DAY, HOUR, MINUTE},
 };
 use leptos::prelude::*;
@@ -30,7 +31,7 @@ use crate::{
 const RANGES: [(&str, &str, u32, Duration); 6] = [
     ("1h", "Last hour", 60, MINUTE),
     ("24h", "Last 24 hours", 24, HOUR),
-    ("7d", "Last 7 days", 168, HOUR),
+    ("7d", "Last 7 days", 7, DAY),
     ("30d", "Last 30 days", 30, DAY),
     ("90d", "Last 90 days", 90, DAY),
     ("1y", "Last year", 365, DAY),
@@ -61,13 +62,11 @@ impl View<'_> {
 
 fn read_query(page: &Page) -> Result<MetricsQuery, Invalid> {
     let (query, zone, now) = (&page.query, &page.place.zone, Time::now());
-    let (name, _, count, length) =
+    let (.., count, length) =
         RANGES.into_iter().find(|range| range.0 == query.text("range")).unwrap_or(RANGES[1]);
-    let mut since = now.floor(length) - length * (count - 1);
-    if name == "7d" {
-        let midnight = (now - 6 * DAY).timestamp().to_zoned_datetime(zone.clone()).start_of_day();
-        since = midnight.map_or(since, |midnight| midnight.timestamp().into());
-    }
+    let start = |at: Time| if length == DAY { local_day(at, zone).0 } else { at.floor(length) };
+    // From the middle of the period, so that a change of clocks cannot reach another day.
+    let since = start(start(now) + length / 2 - length * (count - 1));
     let text = |name| query.filled(name).map(str::to_owned);
     Ok(MetricsQuery {
         since: Some(since),

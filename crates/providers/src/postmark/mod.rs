@@ -142,10 +142,6 @@ impl Postmark {
 }
 
 impl Provider for Postmark {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Email(email) = outgoing.message else {

@@ -108,10 +108,6 @@ struct Answer {
 }
 
 impl Provider for Resend {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Email(email) = outgoing.message else {

@@ -140,10 +140,6 @@ struct Record {
 }
 
 impl Provider for SendGrid {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Email(email) = outgoing.message else {

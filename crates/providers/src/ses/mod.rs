@@ -218,10 +218,6 @@ impl Ses {
 }
 
 impl Provider for Ses {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Email(email) = outgoing.message else {

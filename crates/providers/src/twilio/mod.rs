@@ -91,10 +91,6 @@ struct Answer {
 }
 
 impl Provider for Twilio {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Sms(sms) = outgoing.message else {

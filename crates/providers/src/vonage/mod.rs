@@ -96,10 +96,6 @@ struct Segment {
 }
 
 impl Provider for Vonage {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move {
             let Message::Sms(sms) = outgoing.message else {

@@ -144,10 +144,6 @@ impl WebPush {
 }
 
 impl Provider for WebPush {
-    fn concurrency(&self) -> u32 {
-        http::CONCURRENCY
-    }
-
     fn send<'a>(&'a self, outgoing: Outgoing<'a>) -> Sending<'a> {
         Box::pin(async move { self.call(outgoing).await.unwrap_or_else(|report| report) })
     }

@@ -44,7 +44,8 @@ impl Service {
             None => None,
         };
         let category = category_for(&setup, &request, version.as_ref())?;
-        let now = Time::now();
+        // Together, because the log goes by the id's time and the figures by the other.
+        let (id, now) = (NotificationId::generate(), Time::now());
         let terms = request.terms(category, version.as_ref().and_then(|v| v.priority), now)?;
         let channels = match (&version, &request.content) {
             (Some(version), _) => request.channels_among(&version.channels)?,
@@ -76,7 +77,7 @@ impl Service {
             )?;
         }
 
-        let (id, environment) = (NotificationId::generate(), setup.scope.environment);
+        let environment = setup.scope.environment;
         let window = setup.duplicate_window_at(terms.priority);
         let key = match &request.key {
             Some(key) => Some((key_digest(key), None)),

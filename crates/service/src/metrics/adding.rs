@@ -1,16 +1,17 @@
 //! Adding deltas to the figures. Each is deleted in the transaction that adds it, and so counts once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use domain::{
     Time,
     figures::{Figures, GRAINS},
 };
 use ledger::{
-    Db,
+    Db, figure_zones,
     figures::{self, Cell, Delta},
 };
 
+use super::local_days::LocalDays;
 use crate::{
     Result, Service,
     upkeep::{CHUNK, in_chunks},
@@ -31,15 +32,18 @@ fn count(figures: &mut Figures, Delta { measure, reason, count, cost, times, .. 
     }
 }
 
-fn cells(deltas: &[Delta], now: Time) -> Vec<(Cell, Figures)> {
+fn cells(deltas: &[Delta], zones: &[LocalDays], now: Time) -> Vec<(Cell, Figures)> {
     let mut minutes = HashMap::<_, Figures>::new();
     for delta in deltas {
         count(minutes.entry((delta.stream, delta.minute)).or_default(), delta);
     }
     let mut cells = HashMap::<_, Figures>::new();
     for ((stream, minute), figures) in minutes {
-        for grain in GRAINS.into_iter().filter(|grain| grain.has(minute.floor(grain.length), now)) {
-            let cell = Cell { stream, length: grain.length, at: minute.floor(grain.length) };
+        let in_utc = GRAINS.into_iter().filter_map(|grain| {
+            let at = minute.floor(grain.length);
+            grain.has(at, now).then(|| Cell { stream, period: grain.into(), at })
+        });
+        for cell in in_utc.chain(zones.iter().filter_map(|zone| zone.kept_cell(stream, minute))) {
             cells.entry(cell).or_default().add(&figures);
         }
     }
@@ -50,12 +54,19 @@ impl Service {
     pub async fn add_up_figures(&self) -> Result<()> {
         in_chunks(|| async {
             let mut tx = self.db.begin_batch().await?;
+            if !figures::try_lock(&mut tx).await? {
+                return Ok(0);
+            }
             let deltas = figures::take_deltas_across_tenants(&mut tx, CHUNK).await?;
             if !deltas.is_empty() {
-                figures::add_across_tenants(&mut tx, cells(&deltas, Time::now())).await?;
+                let of: HashSet<_> = deltas.iter().map(|delta| delta.stream.environment).collect();
+                let zones = figure_zones::across_tenants(&mut tx, &Vec::from_iter(of)).await?;
+                let zones: Vec<_> = zones.into_iter().map(LocalDays::from).collect();
+                figures::add_across_tenants(&mut tx, cells(&deltas, &zones, Time::now())).await?;
             }
             Db::commit(tx).await.map(|()| deltas.len() as i64)
         })
-        .await
+        .await?;
+        self.add_earlier_local_days().await
     }
 }

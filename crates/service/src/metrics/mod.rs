@@ -2,13 +2,14 @@
 
 mod adding;
 mod backlog;
+mod local_days;
 mod summary;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use domain::{
     AccountId, Channel, Invalid, Money, Permission, Priority, Span, Time,
-    figures::Grain,
+    figures::{GRAINS, Grain, local_day},
     recipient::zone_named,
     time::{DAY, HOUR},
 };
@@ -75,7 +76,7 @@ pub struct MetricsQuery {
     /// What `groups` divides by: `channel` unless given.
     #[param(inline)]
     pub by: Option<Dimension>,
-    /// For a range of three to eight days, whose series is then by this zone's days.
+    /// Whose days the series has, for a range of over three days. UTC by default.
     pub time_zone: Option<String>,
     #[param(inline)]
     pub format: Option<Format>,
@@ -83,7 +84,7 @@ pub struct MetricsQuery {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Metrics {
-    /// The range, widened to whole minutes, hours or UTC days.
+    /// The range, widened to whole minutes, hours or days.
     pub since: Time,
     pub until: Time,
     pub totals: Summary,
@@ -140,11 +141,15 @@ impl Dimension {
 
 /// Where each period of the series starts, and then where the last one ends.
 fn edges(grain: Grain, since: Time, until: Time, zone: &TimeZone) -> Vec<Time> {
-    let mut edges: Vec<_> =
-        std::iter::successors(Some(since), |&at| (at < until).then(|| at + grain.length)).collect();
-    if grain.length == HOUR && until.since(since) > 3 * DAY {
-        let day = |at: Time| at.timestamp().to_zoned_datetime(zone.clone()).date();
-        edges.retain(|&at| at == since || at == until || day(at) != day(at - HOUR));
+    let period = |at: Time| match grain.length {
+        DAY => local_day(at, zone),
+        length => (at.floor(length), at.floor(length) + length),
+    };
+    let next = |&at: &Time| (at < until).then(|| period(at).1);
+    let mut edges: Vec<_> = std::iter::successors(Some(period(since).0), next).collect();
+    let (first, last) = (edges[0], edges[edges.len() - 1]);
+    if grain.length == HOUR && last.since(first) > 3 * DAY {
+        edges.retain(|&at| at == first || at == last || at == local_day(at, zone).0);
     }
     edges
 }
@@ -164,8 +169,10 @@ impl Service {
         }
         let zone = zone_named("time_zone", query.time_zone.as_deref().unwrap_or("UTC"))?;
         let (grain, by) = (Grain::of(since, until, now), query.by.unwrap_or_default());
-        let last = Time::from_micros(until.micros() - 1).floor(grain.length);
-        let (since, until) = (since.floor(grain.length), last + grain.length);
+        // Another zone's days are made of hours, which are not kept for ever.
+        let zone = if GRAINS[1].has(since - DAY, now) { zone } else { TimeZone::UTC };
+        let edges = edges(grain, since, until, &zone);
+        let (since, until) = (edges[0], edges[edges.len() - 1]);
         let filter = figures::Filter {
             channel: query.channel,
             priority: query.priority,
@@ -174,7 +181,6 @@ impl Service {
             account: query.provider,
         };
 
-        let edges = edges(grain, since, until, &zone);
         let mut periods: Vec<Sum> = edges[1..].iter().map(|_| Sum::default()).collect();
         let (mut streams, mut totals) =
             (HashMap::<_, domain::figures::Figures>::new(), Sum::default());
@@ -185,12 +191,21 @@ impl Service {
                 .is_some_and(|outlet| outlet.has(|it| it.has_callbacks))
         };
         let db = &mut *self.db.connection().await?;
-        figures::read(db, scope, (grain.length, since, until), filter, |cell, figures| {
-            let period = &mut periods[edges.partition_point(|edge| *edge <= cell.at) - 1];
-            period.add(&figures, cell.stream.channel, has_receipts(cell.stream));
-            streams.entry(cell.stream).or_default().add(&figures);
-        })
-        .await?;
+        let ranges = match local_days::kept(db, scope, &zone).await? {
+            _ if grain.length != DAY => vec![(grain.into(), since, until)],
+            Some((days, from)) => {
+                vec![(GRAINS[1].into(), since, until.min(from)), (days, since.max(from), until)]
+            }
+            None => vec![(GRAINS[1].into(), since, until)],
+        };
+        for range in ranges.into_iter().filter(|(_, since, until)| since < until) {
+            figures::read(db, scope, range, filter, |cell, figures| {
+                let period = &mut periods[edges.partition_point(|edge| *edge <= cell.at) - 1];
+                period.add(&figures, cell.stream.channel, has_receipts(cell.stream));
+                streams.entry(cell.stream).or_default().add(&figures);
+            })
+            .await?;
+        }
         let mut groups = BTreeMap::<_, Sum>::new();
         for (stream, figures) in streams {
             for sum in [&mut totals, groups.entry(by.key(setup, stream)).or_default()] {

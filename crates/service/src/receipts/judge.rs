@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use domain::{
     AccountId, Channel, Money, Status,
+    figures::Milestone,
     outcome::Outcome,
     receipt::{Fact, Verdict, verdict},
 };
@@ -113,15 +114,17 @@ pub fn sightings(
     let Subject { environment, channel, priority, category, template, accepted_at, .. } = *subject;
     let account = subject.attempts.last().and_then(|attempt| attempt.account);
     let stream = Stream { environment, channel, priority, category, template, account };
-    let sighting = |measure, took| Sighting { stream, accepted_at, measure, took };
+    let sighting =
+        |measure, took| Sighting { stream, delivery: subject.id, accepted_at, measure, took };
     let took = first(&[Fact::Delivered]).and_then(|receipt| {
         let attempt =
             subject.attempts.iter().find(|attempt| Some(attempt.number) == receipt.attempt)?;
         Some(receipt.received_at.since(attempt.finished_at).as_micros() as i64)
     });
     let seen = [
-        first(&[Fact::Opened, Fact::Read, Fact::Clicked]).map(|_| sighting(Some("read"), None)),
-        first(&[Fact::Complained]).map(|_| sighting(Some("complained"), None)),
+        first(&[Fact::Opened, Fact::Read, Fact::Clicked])
+            .map(|_| sighting(Some(Milestone::Read), None)),
+        first(&[Fact::Complained]).map(|_| sighting(Some(Milestone::Complained), None)),
         took.map(|took| sighting(None, Some(took))),
     ];
     seen.into_iter().flatten()
