@@ -94,6 +94,7 @@ impl Visitor {
         Grid {
             wording: self.wording,
             categories: &self.center.categories,
+            topics: &self.center.topics,
             channels: &self.center.channels,
         }
     }

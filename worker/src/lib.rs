@@ -23,6 +23,9 @@ pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &Cancellat
         every(ms(200), "read receipts", stop, || service.read_receipts()),
         every(ms(500), "ask providers", stop, || service.inquire()),
         every(ms(250), "run imports", stop, || service.run_imports()),
+        every(ms(250), "gather audiences", stop, || service.gather_audiences()),
+        every(ms(100), "expand campaigns", stop, || service.expand_campaigns()),
+        every(ms(500), "watch campaigns", stop, || service.watch_campaigns()),
     );
 }
 

@@ -82,6 +82,7 @@ fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
                 | Reason::Complaint
                 | Reason::OptedOut
                 | Reason::NoConsent
+                | Reason::LeftTopic
                 | Reason::QuietHours,
             ),
         ) => linked(&person_path(&delivery.recipient), "See their preferences"),
@@ -103,7 +104,7 @@ fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
             </Confirm>
         }
         .into_any(),
-        Status::Queued => view! {
+        Status::Queued if delivery.campaign.is_none() => view! {
             <Confirm path=cancel label="Cancel sending" question="Cancel this notification?">
                 <p>"Every delivery of it that still waits is stopped, for all its recipients and channels. This cannot be undone."</p>
             </Confirm>
@@ -240,6 +241,7 @@ fn details(delivery: &Delivery, attempt: Option<&Attempt>, notification: Notific
                 })
             }),
         ),
+        ("Campaign", delivery.campaign.map(|id| linked(&format!("/campaigns/{id}"), "Open it"))),
         ("Category", Some(text(&delivery.category))),
         ("Priority", Some(text(delivery.priority))),
         (

@@ -134,7 +134,7 @@ fn progress(page: &Page, ImportReport { import, errors }: ImportReport) -> Reply
         import.status == Stage::Running,
     );
     page.show(Section::Recipients, &import.name, Form::default(), || {
-        let figure = |(name, number): (&'static str, i32)| view! { <div class="card"><p class="muted">{name}</p><p class="figure">{words::count(number)}</p></div> };
+        let figure = |(name, number): (&'static str, i32)| tile(name, words::count(number), String::new());
         let figures = [("Added", import.created), ("Already here, and merged", import.updated), ("Bad rows", import.failed)].map(figure);
         let row = |bad: BadRow| [text(bad.line), two_lines(text(bad.detail), bad.cells.into_iter().filter(|cell| !cell.is_empty()).collect::<Vec<_>>().join(" · ").chars().take(160).collect::<String>())];
         let bad = (!errors.is_empty()).then(|| view! {

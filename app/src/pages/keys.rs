@@ -16,7 +16,10 @@ fn meaning(scope: Permission) -> &'static str {
         Permission::Send => "Send, cancel and retry notifications.",
         Permission::Log => "Read deliveries, refusals and the sandbox.",
         Permission::Recipients => {
-            "Read, change, import, export and erase recipients, their consent and suppressions."
+            "Read, change, import, export and erase recipients, their consent, suppressions, topics and segments."
+        }
+        Permission::Campaigns => {
+            "Draft, start, pause and cancel campaigns, which can reach everyone."
         }
         Permission::Templates => "Add and publish template versions.",
         Permission::Categories => "Read categories and, with a live key, change them.",

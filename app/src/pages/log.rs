@@ -1,7 +1,6 @@
 //! The log: deliveries, and the requests that made none.
 
 use domain::{Channel, Invalid, Priority, Status, Time};
-use jiff::civil::DateTime;
 use leptos::prelude::*;
 use service::{
     Paging,
@@ -25,19 +24,14 @@ pub fn priority(query: &Form) -> Result<Option<Priority>, Invalid> {
 
 fn read_filter(page: &Page) -> Result<LogFilter, Invalid> {
     let query = &page.query;
-    let time = |name| {
-        let local = query
-            .filled(name)
-            .map(|text| text.parse::<DateTime>()?.to_zoned_datetime(page.place.zone.clone()));
-        let time = local.transpose().map_err(|_| Invalid::new(name, "Use a date and a time."))?;
-        Ok::<_, Invalid>(time.map(|time| Time::from(time.timestamp())))
-    };
+    let time = |name| query.time(name, &page.place.zone);
     let text = |name| query.filled(name).map(str::to_owned);
     Ok(LogFilter {
         status: query.chosen("status")?,
         channel: query.chosen("channel")?,
         category: text("category"),
         template: text("template"),
+        campaign: query.chosen("campaign")?,
         reason: query.chosen("reason")?,
         reached: query.chosen("reached")?,
         priority: priority(query)?,
@@ -99,9 +93,9 @@ fn filters(query: &Form, categories: Choices, templates: Choices) -> AnyView {
     let channels = choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
     let zone = place().format(Time::now(), "%Z");
     // The overview's links narrow it further.
-    let narrowed = ["reason", "reached", "priority", "provider"].into_iter().filter_map(|name| {
+    let narrowed = ["campaign", "reason", "reached", "priority", "provider"].into_iter().filter_map(|name| {
         let (value, wider) = (query.filled(name)?.to_owned(), query.clone().with(name, "").with("after", ""));
-        let (label, remove) = (format!("Only {name} {}. ", value.replace('_', " ")), linked(&wider.link("/log"), "Show all"));
+        let (label, remove) = (format!("Only {name} {}. ", if name == "campaign" || name == "provider" { value.clone() } else { value.replace('_', " ") }), linked(&wider.link("/log"), "Show all"));
         Some(view! { <p class="muted"><input type="hidden" name=name value=value />{label}{remove}</p> })
     });
     let narrowed = narrowed.collect_view();

@@ -3,6 +3,7 @@
 mod account;
 mod attention;
 mod audit;
+mod campaigns;
 mod categories;
 mod delivery;
 mod dry_run;
@@ -83,6 +84,25 @@ pub fn routes() -> Vec<Route> {
         POST "/attention/retry" => attention::retry,
         GET "/send" => send::new,
         POST "/send" => send::send,
+        GET "/campaigns" => campaigns::list,
+        GET "/new-campaign" => campaigns::form::new,
+        POST "/new-campaign" => campaigns::form::add,
+        GET "/campaigns/{id}" => campaigns::show,
+        GET "/campaigns/{id}/edit" => campaigns::form::edit,
+        POST "/campaigns/{id}/edit" => campaigns::form::save,
+        POST "/campaigns/{id}/test" => campaigns::draft::test,
+        POST "/campaigns/{id}/start" => campaigns::start,
+        POST "/campaigns/{id}/pause" => campaigns::pause,
+        POST "/campaigns/{id}/resume" => campaigns::resume,
+        POST "/campaigns/{id}/cancel" => campaigns::cancel,
+        GET "/segments" => campaigns::segments::list,
+        GET "/new-segment" => campaigns::segments::new,
+        POST "/new-segment" => campaigns::segments::add,
+        GET "/segments/{id}" => campaigns::segments::edit,
+        POST "/segments/{id}" => campaigns::segments::save,
+        POST "/segments/{id}/delete" => campaigns::segments::delete,
+        GET "/topics" => campaigns::topics::list,
+        POST "/topics" => campaigns::topics::save,
         GET "/sandbox" => sandbox::show,
         GET "/recipients" => recipients::list,
         GET "/new-recipient" => person_form::new,

@@ -1,8 +1,14 @@
 //! One recipient: what they have agreed to, and what they were sent.
 
-use domain::{Category, Channel, Permission, consent::Via, wording::ENGLISH};
+use domain::{
+    Category, Channel, Permission,
+    consent::{Preferences, Via},
+    wording::ENGLISH,
+};
 use leptos::prelude::*;
-use service::{Paging, consent::Record, log::LogFilter, recipients::Recipient};
+use service::{
+    Error, Paging, consent::Record, log::LogFilter, recipients::Recipient, topics::Topic,
+};
 
 use super::{log::delivery_table, person_form::attribute_text, suppressions::suppression_table};
 use crate::{
@@ -18,17 +24,37 @@ pub fn person_path(id: &str) -> String {
     format!("/recipients/{}", segment(id))
 }
 
-fn grid(categories: &[Category]) -> Grid<'_> {
-    Grid { wording: &ENGLISH, categories, channels: &CHANNELS }
+/// What their form has rows for.
+struct Rows {
+    categories: Vec<Category>,
+    topics: Vec<Topic>,
+    preferences: Preferences,
+}
+
+impl Rows {
+    async fn read(page: &Page) -> Result<Self, Error> {
+        let (service, caller) = (&page.service, &page.caller);
+        let preferences = service.preferences(caller, &page.id::<String>()?).await?;
+        let topics = service.topics_for(caller, &preferences).await?;
+        Ok(Self { categories: service.categories(caller)?.data, topics, preferences })
+    }
+
+    fn grid(&self) -> Grid<'_> {
+        Grid {
+            wording: &ENGLISH,
+            categories: &self.categories,
+            topics: &self.topics,
+            channels: &CHANNELS,
+        }
+    }
 }
 
 pub async fn show(page: Page) -> Reply {
-    let preferences = page.service.preferences(&page.caller, &page.id::<String>()?).await?;
-    let form = grid(&page.service.categories(&page.caller)?.data).form(&preferences);
-    show_with(&page, form).await
+    let rows = Rows::read(&page).await?;
+    show_with(&page, &rows, rows.grid().form(&rows.preferences)).await
 }
 
-async fn show_with(page: &Page, form: Form) -> Reply {
+async fn show_with(page: &Page, rows: &Rows, form: Form) -> Reply {
     let (service, caller) = (&page.service, &page.caller);
     let person = service.recipient(caller, &page.id::<String>()?).await?;
     let (id, may_change) = (person.id.clone(), caller.may(Permission::Recipients));
@@ -39,7 +65,6 @@ async fn show_with(page: &Page, form: Form) -> Reply {
         service.suppressions_of(caller, &id).await?,
     );
     let link = service.recipient_links(caller, &id).await.ok().map(|links| links.preferences_url);
-    let categories = service.categories(caller)?.data;
     let title = person.profile.name.clone().unwrap_or(id.clone());
     page.show(Section::Recipients, &title, form, || {
         let (path, is_guest) = (person_path(&id), person.guest);
@@ -52,7 +77,7 @@ async fn show_with(page: &Page, form: Form) -> Reply {
             </Confirm>
         });
         let all_messages = messages.next.map(|_| linked(&Form::default().with("search", &id).link("/log"), "All of them, in the log"));
-        let (switches, hours) = (grid(&categories).table(), grid(&categories).quiet_hours());
+        let (switches, hours) = (rows.grid().table(), rows.grid().quiet_hours());
         view! {
             <Heading title=title.clone() lead>{buttons}</Heading>
             {(!held.is_empty()).then(|| view! { <h2>"Suppressions"</h2> {suppression_table(held, may_change)} })}
@@ -166,15 +191,17 @@ fn history(records: Vec<Record>) -> AnyView {
 
 pub async fn save_preferences(page: Page, form: Form) -> Reply {
     let (service, caller, id) = (&page.service, &page.caller, page.id::<String>()?);
+    caller.allowed_to(Permission::Recipients)?;
+    let rows = Rows::read(&page).await?;
     let saved = async {
-        let mut change = grid(&service.categories(caller)?.data).read(&form)?;
+        let mut change = rows.grid().read(&form)?;
         // The person did not see this form.
         (change.wording, change.source) = (None, form.filled("source").map(str::to_owned));
         service.change_preferences(caller, &id, change).await
     };
     match saved.await {
         Ok(_) => page.done(&person_path(&id), "The preferences are saved.").await,
-        Err(error) => show_with(&page, form.refused(error)?).await,
+        Err(error) => show_with(&page, &rows, form.refused(error)?).await,
     }
 }
 

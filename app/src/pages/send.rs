@@ -33,9 +33,7 @@ pub async fn new(page: Page) -> Reply {
 
 async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
     let (service, caller) = (&page.service, &page.caller);
-    let templates = service.templates(caller).await?.data.into_iter();
-    let templates =
-        choices(templates.filter(|t| t.published_version.is_some()).map(|t| (t.key, t.name)));
+    let templates = published_templates(page).await?;
     let categories =
         choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
     // A key of its own makes a double click harmless, and the same text twice not a duplicate.
@@ -46,7 +44,7 @@ async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
             form = form.with("json.template", key).with("json.category", "");
             Kind::Template {
                 key: key.to_owned(),
-                variables: service.template_variables(caller, key).await?,
+                variables: service.template_outline(caller, key).await?.0,
             }
         }
         None => Kind::Inline(page.query.chosen("channel")?.unwrap_or(Channel::Email)),
@@ -61,7 +59,10 @@ async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
             let advice = "A viewer can read the log, but cannot send. Ask an owner for another role.";
             return view! { <Heading title="Send" lead /><Empty title="Your role cannot send" advice /> }.into_any();
         }
-        let (tabs, picker) = (kind_tabs(&kind, &templates), template_picker(&kind, templates));
+        let (tabs, picker) = (kind_tabs(&kind, &templates), match &kind {
+            Kind::Template { key, .. } => template_picker(key, templates),
+            Kind::Inline(_) => ().into_any(),
+        });
         view! {
             <Heading title="Send" lead />
             {tabs}
@@ -95,8 +96,18 @@ fn kind_tabs(kind: &Kind, templates: &Choices) -> AnyView {
     tabs("What to send", inline.chain(template))
 }
 
-fn template_picker(kind: &Kind, templates: Choices) -> AnyView {
-    let Kind::Template { key, .. } = kind else { return ().into_any() };
+pub async fn published_templates(page: &Page) -> Result<Choices, Error> {
+    let templates = page.service.templates(&page.caller).await?.data.into_iter();
+    Ok(choices(templates.filter(|t| t.published_version.is_some()).map(|t| (t.key, t.name))))
+}
+
+/// `send_request` reads them.
+pub fn data_fields(variables: Vec<String>) -> AnyView {
+    let field = |name: String| view! { <Field name=format!("json.data.{name}") label=name /> };
+    variables.into_iter().map(field).collect_view().into_any()
+}
+
+pub fn template_picker(key: &str, templates: Choices) -> AnyView {
     view! {
         <form class="search" method="get">
             <select class="control" name="template" aria-label="Template">{options(templates, key)}</select>
@@ -113,12 +124,10 @@ fn content_fields(kind: Kind, categories: Choices) -> AnyView {
     let channel = match kind {
         Kind::Inline(channel) => channel,
         Kind::Template { key, variables } => {
-            let field =
-                |name: String| view! { <Field name=format!("json.data.{name}") label=name /> };
             return view! {
                 <input type="hidden" name="json.template" value=key />
                 {to("json.to", "An email address, a phone number with its + code, or a recipient's id.")}
-                {variables.into_iter().map(field).collect_view()}
+                {data_fields(variables)}
             }
             .into_any();
         }
@@ -148,6 +157,10 @@ fn content_fields(kind: Kind, categories: Choices) -> AnyView {
         .into_any()
 }
 
+pub fn not_a_recipient() -> Invalid {
+    Invalid::new("to", "This is not an address, and no recipient has it as their id.")
+}
+
 pub async fn send(page: Page, form: Form) -> Reply {
     let mut request = send_request(&form.fields);
     request["dry_run"] = form.filled("dry_run").is_some().into();
@@ -164,10 +177,7 @@ pub async fn send(page: Page, form: Form) -> Reply {
             return page.done(&path, "Accepted and stored.").await;
         }
         // The API's advice for these names routes and fields that the form does not have.
-        Err(Error::Invalid(Invalid { code: "unknown_recipient", .. })) => {
-            Invalid::new("to", "This is not an address, and no recipient has it as their id.")
-                .into()
-        }
+        Err(Error::Invalid(Invalid { code: "unknown_recipient", .. })) => not_a_recipient().into(),
         Err(Error::Invalid(invalid))
             if invalid.field == "template" && form.filled("json.template").is_none() =>
         {

@@ -20,6 +20,7 @@ pub enum Section {
     Log,
     Attention,
     Send,
+    Campaigns,
     Sandbox,
     Recipients,
     Templates,
@@ -40,6 +41,7 @@ impl Section {
             Self::Log => ("Log", "/log", icon::LIST),
             Self::Attention => ("Needs attention", "/attention", icon::FLAG),
             Self::Send => ("Send", "/send", icon::SEND),
+            Self::Campaigns => ("Campaigns", "/campaigns", icon::HORN),
             Self::Sandbox => ("Sandbox", "/sandbox", icon::TRAY),
             Self::Recipients => ("Recipients", "/recipients", icon::CARD),
             Self::Templates => ("Templates", "/templates", icon::PAGE),
@@ -151,7 +153,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
     view! {
         <button class="button slim opener" popovertarget="navigation">"Menu"</button>
         <nav id="navigation" popover="auto" aria-label="Main">
-            {entries(&[Section::Home, Section::Overview, Section::Log, Section::Attention, Section::Send, Section::Sandbox])}
+            {entries(&[Section::Home, Section::Overview, Section::Log, Section::Attention, Section::Send, Section::Campaigns, Section::Sandbox])}
             <hr />
             {entries(&[Section::Recipients, Section::Templates, Section::Categories])}
             <hr />

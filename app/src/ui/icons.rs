@@ -20,6 +20,7 @@ pub mod icon {
     pub const SLIDERS: &str = "M2.5 5h6M11.5 5h2M2.5 11h2M7.5 11h6M10 3.2v3.6M6 9.2v3.6";
     pub const FLAG: &str = "M3.5 14V2.5h9l-2 3 2 3h-9";
     pub const BARS: &str = "M3.5 13.5v-5M8 13.5v-11M12.5 13.5V6";
+    pub const HORN: &str = "M2.5 6v4h3l8 3V3l-8 3zM5.5 10l1 3.5H8";
     pub const CHECK: &str = "M4 8.5l2.8 2.8L12 5.5";
     pub const CHOOSE: &str = "M5 6l3-3 3 3M5 10l3 3 3-3";
 }

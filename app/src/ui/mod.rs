@@ -37,6 +37,11 @@ impl Place {
         self.format(time, "%-d %b %Y, %H:%M:%S %Z")
     }
 
+    /// For a `datetime-local` field.
+    pub fn as_typed(&self, time: Time) -> String {
+        self.format(time, "%Y-%m-%dT%H:%M")
+    }
+
     pub fn format(&self, time: Time, pattern: &str) -> String {
         time.timestamp().to_zoned_datetime(self.zone.clone()).strftime(pattern).to_string()
     }

@@ -17,6 +17,17 @@ pub enum Tone {
 }
 
 impl Tone {
+    /// For an area of a chart.
+    pub fn series(self) -> &'static str {
+        match self {
+            Self::Plain => "s-plain",
+            Self::Busy => "s-busy",
+            Self::Good => "s-good",
+            Self::Warn => "s-warn",
+            Self::Bad => "s-bad",
+        }
+    }
+
     pub fn class(self) -> &'static str {
         match self {
             Self::Plain => "",
@@ -74,6 +85,11 @@ pub fn Empty(
 pub fn only_in(mode: Mode, path: &str, title: &'static str, advice: &'static str) -> AnyView {
     let href = base_path(place().tenant, mode) + path;
     view! { <Empty title advice><a class="button" href=href>{format!("Switch to {mode}")}</a></Empty> }.into_any()
+}
+
+pub fn tile(name: &'static str, figure: String, note: String) -> AnyView {
+    view! { <div class="card"><p class="muted">{name}</p><p class="figure">{figure}</p><p class="muted small">{note}</p></div> }
+        .into_any()
 }
 
 /// How much of a limit is used, in words and as a bar.

@@ -10,18 +10,24 @@ use domain::{
     wording::Wording,
 };
 use leptos::prelude::*;
+use service::topics::Topic;
 
 use crate::web::Form;
 
 pub struct Grid<'a> {
     pub wording: &'static Wording,
     pub categories: &'a [Category],
+    pub topics: &'a [Topic],
     /// Each with what to show under its name.
     pub channels: &'a [(Channel, Option<String>)],
 }
 
 fn switch_name(category: Option<&Category>, channel: Channel) -> String {
     category.map_or(channel.to_string(), |category| format!("{}.{channel}", category.key))
+}
+
+fn topic_name(topic: &Topic) -> String {
+    format!("topic:{}", topic.key)
 }
 
 fn hours_name(channel: Channel, edge: &str) -> String {
@@ -46,6 +52,10 @@ impl Grid<'_> {
                 form.tick("was", switch_name(category, channel));
             }
         }
+        for topic in self.topics.iter().filter(|topic| preferences.topics.contains(&topic.key)) {
+            form.tick("on", topic_name(topic));
+            form.tick("was", topic_name(topic));
+        }
         for (&channel, QuietHours { from, to }) in &preferences.quiet_hours {
             form.tick(&hours_name(channel, "from"), from);
             form.tick(&hours_name(channel, "to"), to);
@@ -57,17 +67,23 @@ impl Grid<'_> {
     /// The change, with the labels that were ticked and unticked as its wording.
     pub fn read(&self, form: &Form) -> Result<Change, Invalid> {
         let (mut change, mut labels) = (Change::default(), Vec::new());
-        for (category, channel) in self.switches() {
-            let name = switch_name(category, channel);
+        let mut changed = |name: String, label: String| {
             let on = form.has("on", &name);
-            if on != form.has("was", &name) {
+            (on != form.has("was", &name)).then(|| {
+                labels.push(format!("{} {label}", if on { "☑" } else { "☐" }));
+                on
+            })
+        };
+        for (category, channel) in self.switches() {
+            if let Some(on) = changed(switch_name(category, channel), self.label(category, channel))
+            {
                 change.set(category.map(|category| category.key.as_str()), channel, on);
-                labels.push(format!(
-                    "{} {}",
-                    if on { "☑" } else { "☐" },
-                    self.label(category, channel)
-                ));
             }
+        }
+        for topic in self.topics {
+            change.topics.extend(
+                changed(topic_name(topic), topic.name.clone()).map(|on| (topic.key.clone(), on)),
+            );
         }
         for &(channel, _) in self.channels {
             let [from, to] = ["from", "to"].map(|edge| form.text(&hours_name(channel, edge)));
@@ -124,11 +140,19 @@ impl Grid<'_> {
         let was = form
             .all("was")
             .map(|was| view! { <input type="hidden" name="was" value=was.to_owned() /> });
+        let topic = |topic: &Topic| {
+            let (name, label) = (topic_name(topic), topic.name.clone());
+            view! { <label class="choice"><input type="checkbox" name="on" checked=form.has("on", &name) value=name.clone() />{label}</label> }
+        };
+        let topics = (!self.topics.is_empty()).then(|| view! {
+            <fieldset><legend><h2>{wording.topics}</h2></legend>{self.topics.iter().map(topic).collect_view()}</fieldset>
+        });
         view! {
             <table class="grid">
                 <thead><tr><td></td>{self.channels.iter().map(heading).collect_view()}</tr></thead>
                 <tbody>{row(None)}{self.categories.iter().map(Some).map(row).collect_view()}</tbody>
             </table>
+            {topics}
             {was.collect_view()}
         }
         .into_any()

@@ -15,9 +15,10 @@ use axum::{
     http::StatusCode,
 };
 use domain::{
-    Invalid,
+    Invalid, Time,
     input::{MEGABYTE, check_text},
 };
+use jiff::tz::TimeZone;
 use service::{Error, Paging};
 
 use super::Failure;
@@ -83,6 +84,15 @@ impl Form {
 
     pub fn number(&self, name: &str) -> Result<Option<i32>, Invalid> {
         self.chosen(name).map_err(|_| Invalid::new(name, "Use a whole number."))
+    }
+
+    /// From a `datetime-local` field.
+    pub fn time(&self, name: &str, zone: &TimeZone) -> Result<Option<Time>, Invalid> {
+        let local = self.filled(name).map(|text| zone.to_timestamp(text.parse()?));
+        Ok(local
+            .transpose()
+            .map_err(|_| Invalid::new(name, "Use a date and a time."))?
+            .map(Time::from))
     }
 
     pub fn has(&self, name: &str, value: &str) -> bool {

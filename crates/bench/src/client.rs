@@ -5,6 +5,7 @@ use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use hyper::Method;
+use serde_json::Value;
 use simulator::Post;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -61,6 +62,17 @@ impl Client {
         request(&mut self.buffer, (&method, path), headers, body.as_ref())?;
         self.socket.write_all(&self.buffer).await?;
         self.answer().await.with_context(|| path.to_owned())
+    }
+
+    pub async fn json(
+        &mut self,
+        method: Method,
+        path: &str,
+        key: &str,
+        body: Value,
+    ) -> Result<Value> {
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        Ok(serde_json::from_slice(self.call(method, path, key, body).await?)?)
     }
 
     pub async fn exchange(&mut self, request: &[u8]) -> Result<&[u8]> {

@@ -1,6 +1,7 @@
 //! Runs load against a built `tidings`, and judges it from outside: what clients were promised
 //! against what the simulated provider received. `scripts/bench` builds and runs it.
 
+mod campaign;
 mod client;
 mod email;
 mod instance;
@@ -31,13 +32,15 @@ enum Benchmark {
     Overview,
     /// Imports while sending goes on, and then the list of recipients
     People,
+    /// A campaign to a million, beside urgent sends and another tenant's
+    Campaign,
     /// Rendering, previews, and a large attachment to many people
     Email,
     /// A slow provider's quota, receipts, and each adapter
     Providers,
 }
 
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 struct Options {
     #[arg(value_enum, default_value = "send")]
     benchmark: Benchmark,
@@ -60,7 +63,7 @@ struct Options {
     /// Repeats the first run with quiet hours, caps, opt-outs and suppressions in use
     #[arg(long)]
     rules: bool,
-    /// In one import. The list is timed at five times as many
+    /// In one import or campaign. The list is timed at five times as many
     #[arg(long, default_value_t = 1_000_000)]
     rows: usize,
     /// Runs only these parts of `providers`: quota, receipts, or the kind of an adapter
@@ -79,12 +82,13 @@ async fn main() -> Result<()> {
         Benchmark::Log => return log::run(&options).await,
         Benchmark::Overview => return overview::run(&options).await,
         Benchmark::People => return people::run(&options).await,
+        Benchmark::Campaign => return campaign::run(&options).await,
         Benchmark::Email => return email::run(&options).await,
         Benchmark::Providers => return providers::run(&options).await,
         Benchmark::Send => {}
     }
     let baseline = match &options.probe {
-        Some(folder) => Some(probe::measure(folder, options.seconds).await?),
+        Some(folder) => Some(probe::measure(folder, Some(options.seconds)).await?),
         None => {
             println!("Limit probe: skipped, because no --probe was given");
             None

@@ -44,7 +44,7 @@ fn row(number: usize) -> [String; 8] {
     ]
 }
 
-fn csv(numbers: Range<usize>) -> Vec<u8> {
+pub fn csv(numbers: Range<usize>) -> Vec<u8> {
     let rows = numbers.map(|number| row(number).join(",") + "\n");
     [HEADER.join(",") + "\n"].into_iter().chain(rows).collect::<String>().into()
 }
@@ -131,7 +131,12 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
 }
 
 /// From the first byte sent until it is done.
-async fn import(instance: &Instance, key: &str, file: Vec<u8>, rows: usize) -> Result<Duration> {
+pub async fn import(
+    instance: &Instance,
+    key: &str,
+    file: Vec<u8>,
+    rows: usize,
+) -> Result<Duration> {
     let (mut client, started) = (Client::connect(&instance.address).await?, Instant::now());
     let mut report: Value =
         serde_json::from_slice(client.call(Method::POST, "/v1/imports", key, file).await?)?;

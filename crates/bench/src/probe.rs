@@ -6,17 +6,23 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-/// Deliveries a second.
-pub async fn measure(source: &Path, seconds: u64) -> Result<f64> {
+/// Deliveries a second: end to end for so many seconds, or else in draining a backlog.
+pub async fn measure(source: &Path, seconds: Option<u64>) -> Result<f64> {
     let copy = std::path::absolute("target/limit-probe")?;
     let script = r#"mkdir -p "$2" && cp -Rpf "$1"/. "$2" && chmod -R u+w "$2" && cd "$2" &&
-        cargo build --quiet --release && python3 measure.py "$3""#;
+        cargo build --quiet --release && python3 measure.py $3"#;
     let mut command = Command::new("sh");
-    command.args(["-c", script, "sh"]).arg(source).arg(copy).arg(seconds.to_string());
+    command
+        .args(["-c", script, "sh"])
+        .arg(source)
+        .arg(copy)
+        .args(seconds.map(|seconds| seconds.to_string()));
     let output = command.env_remove("CARGO_TARGET_DIR").output().await?;
     ensure!(output.status.success(), "the probe: {}", String::from_utf8_lossy(&output.stderr));
     let report = String::from_utf8(output.stdout)?;
-    println!("Limit probe: {}", report.trim());
+    let wanted = if seconds.is_some() { "both" } else { "drain that backlog" };
+    let report = report.lines().find(|line| line.starts_with(wanted)).unwrap_or_default();
+    println!("Limit probe: {report}");
     let rate = report.split("sent/s ").nth(1).and_then(|rest| rest.split(' ').next()?.parse().ok());
     rate.context("the probe printed no rate")
 }

@@ -2,7 +2,7 @@
 
 use std::{
     cell::Cell,
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -29,13 +29,14 @@ struct Arrivals {
     count: u64,
     deliveries: HashSet<String>,
     last_at: Option<Instant>,
-    marked_at: Option<Instant>,
+    /// When each address that starts with `mark` last got a message.
+    marked: HashMap<String, Instant>,
 }
 
 impl Arrivals {
     fn add(&mut self, message: Received) {
         self.count += 1;
-        self.marked_at = (message.to == MARK).then_some(message.at).or(self.marked_at);
+        self.marked.extend(message.to.starts_with("mark").then_some((message.to, message.at)));
         self.deliveries.extend(message.reference);
         self.last_at = Some(message.at);
     }
@@ -180,6 +181,23 @@ impl<'a> Run<'a> {
         client.call(Method::POST, "/v1/notifications", self.key_of(to), body).await.map(drop)
     }
 
+    pub fn marked_at(&self, address: &str) -> Option<Instant> {
+        self.arrivals.lock().marked.get(address).copied()
+    }
+
+    /// Fails unless the provider has had exactly this many messages, none of them twice.
+    pub async fn expect_each_once(&self, accepted: u64) -> Result<()> {
+        // Long enough for a doubled message to show itself.
+        sleep(Duration::from_secs(1)).await;
+        let Arrivals { count, deliveries, .. } = &*self.arrivals.lock();
+        let distinct = deliveries.len() as u64;
+        ensure!(
+            *count == accepted && distinct == accepted,
+            "accepted {accepted}, but the provider received {count}, {distinct} of them distinct"
+        );
+        Ok(())
+    }
+
     /// When the provider received message number `count`.
     pub async fn arrival_of(&self, count: u64) -> Result<Instant> {
         let started = Instant::now();
@@ -233,7 +251,7 @@ impl<'a> Run<'a> {
                 }
                 ensure!(sent_at.elapsed() < LONGEST_STALL, "the figures never showed a send");
             }
-            worst = worst.max(self.arrivals.lock().marked_at.unwrap_or(sent_at).elapsed());
+            worst = worst.max(self.marked_at(MARK).unwrap_or(sent_at).elapsed());
         }
         self.marks.set(marked);
         Ok(worst)
@@ -259,16 +277,7 @@ impl<'a> Run<'a> {
         let finished = self.arrival_of(accepted).await?;
         let cpu = usage::cpu_seconds(std::process::id());
 
-        // Long enough for a doubled message to show itself.
-        sleep(Duration::from_secs(1)).await;
-        let (received, distinct) = {
-            let arrivals = self.arrivals.lock();
-            (arrivals.count, arrivals.deliveries.len() as u64)
-        };
-        ensure!(
-            received == accepted && distinct == accepted,
-            "accepted {accepted}, but the provider received {received}, {distinct} of them distinct"
-        );
+        self.expect_each_once(accepted).await?;
 
         let rate = latency.len() as f64 / (finished - started).as_secs_f64();
         let ratio = baseline.map(|(other, name)| format!(", {:.2} x {name}", rate / other));

@@ -13,6 +13,7 @@ use crate::{
 };
 
 const LONGEST_WORDING: usize = 4000;
+const MOST_TOPICS: usize = 1000;
 
 words! {
     /// What a change of consent came through.
@@ -29,9 +30,12 @@ pub struct Preferences {
     /// By the category's key.
     pub categories: BTreeMap<String, Switches>,
     pub quiet_hours: BTreeMap<Channel, QuietHours>,
-    /// As an import gave them.
+    /// Those that they subscribe to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub topics: Vec<String>,
+    /// Those that they have said no to. An import does not subscribe them again.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_topics: Vec<String>,
 }
 
 /// What is left out stays.
@@ -46,6 +50,9 @@ pub struct Change {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = BTreeMap<Channel, QuietHours>)]
     pub quiet_hours: BTreeMap<Channel, Option<QuietHours>>,
+    /// By key: true subscribes, and false leaves. A new key creates its topic.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub topics: BTreeMap<String, bool>,
     /// For the consent record: where in your product the person said this.
     #[serde(skip_serializing)]
     pub source: Option<String>,
@@ -68,7 +75,27 @@ impl Preferences {
         self.said(&category.key, channel).unwrap_or(!category.opt_in)
     }
 
+    pub fn said_of_topic(&self, key: &str) -> Option<bool> {
+        let is_in = |topics: &[String]| topics.iter().any(|topic| topic == key);
+        is_in(&self.topics).then_some(true).or(is_in(&self.left_topics).then_some(false))
+    }
+
+    /// Leaving a topic that they subscribe to is always possible.
+    pub fn check_room(&self, change: &Change) -> Result<(), Invalid> {
+        let new = change.topics.keys().filter(|key| self.said_of_topic(key).is_none()).count();
+        if new > 0 && self.topics.len() + self.left_topics.len() + new > MOST_TOPICS {
+            return Err(Invalid::new("topics", "A person can join or leave up to 1,000 topics."));
+        }
+        Ok(())
+    }
+
     pub fn apply(&mut self, change: &Change) {
+        for (key, &on) in &change.topics {
+            let (yes, no) = (&mut self.topics, &mut self.left_topics);
+            let (joined, parted) = if on { (yes, no) } else { (no, yes) };
+            parted.retain(|topic| topic != key);
+            joined.extend((!joined.contains(key)).then(|| key.clone()));
+        }
         self.channels.extend(&change.channels);
         for (key, switches) in change.categories.iter().filter(|(_, said)| !said.is_empty()) {
             self.categories.entry(key.clone()).or_default().extend(switches);
@@ -122,6 +149,7 @@ impl Change {
                 Some(_) => {}
             }
         }
+        self.topics.keys().try_for_each(|key| check_topic("topics", key))?;
         for (channel, hours) in &self.quiet_hours {
             if hours.is_some_and(|hours| hours.from == hours.to) {
                 let detail = "Quiet hours must end at another time than they start.";
@@ -144,7 +172,11 @@ impl Change {
             Some(QuietHours { from, to }) => format!("quiet hours on {channel} {from} to {to}"),
             None => format!("no quiet hours on {channel}"),
         });
-        switches.chain(hours).collect::<Vec<_>>().join("; ")
+        let topics = self
+            .topics
+            .iter()
+            .map(|(key, &on)| format!("{} the topic {key}", if on { "joined" } else { "left" }));
+        switches.chain(topics).chain(hours).collect::<Vec<_>>().join("; ")
     }
 }
 
@@ -161,4 +193,13 @@ pub fn each_switch<'a>(
 pub fn unknown_category(field: &str, categories: &[Category]) -> Invalid {
     let keys: Vec<_> = categories.iter().take(20).map(|category| category.key.as_str()).collect();
     Invalid::new(field, format!("Use one of: {}.", keys.join(", "))).coded("unknown_category")
+}
+
+/// As an import spells one.
+pub fn check_topic(field: &str, key: &str) -> Result<(), Invalid> {
+    check_name(field, key)?;
+    if key.contains(|c: char| c.is_whitespace() || ",;|".contains(c)) || key.to_lowercase() != key {
+        return Err(Invalid::new(field, "A topic's key is one word, without capital letters."));
+    }
+    Ok(())
 }

@@ -59,6 +59,7 @@ public_ids! {
     SuppressionId = "sup_";
     ImportId = "imp_";
     AlertId = "alr_";
+    CampaignId = "cmp_";
 }
 
 macro_rules! row_ids {

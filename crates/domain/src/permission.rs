@@ -7,6 +7,7 @@ words! {
         /// Read notifications, deliveries, refusals and the sandbox.
         Log,
         Recipients,
+        Campaigns,
         Templates,
         Categories,
         Providers,

@@ -27,8 +27,11 @@ pub struct Rules {
 pub struct Facts<'a> {
     pub now: Time,
     pub rules: &'a Rules,
+    /// What the caps count it as.
     pub notification: NotificationId,
     pub category: &'a Category,
+    /// It is only for those who have not left any of these.
+    pub topics: &'a [String],
     pub channel: Channel,
     pub priority: Priority,
     pub due_at: Time,
@@ -122,6 +125,9 @@ fn objection(facts: &Facts<'_>) -> Option<Reason> {
             return Some(Reason::NoConsent);
         }
     }
+    if facts.topics.iter().any(|topic| preferences.left_topics.contains(topic)) {
+        return Some(Reason::LeftTopic);
+    }
     let preferred = &facts.profile.preferred_channels;
     let unwelcome = !preferred.is_empty() && !preferred.contains(&channel);
     (unwelcome && facts.priority != Priority::URGENT).then_some(Reason::ChannelNotPreferred)
@@ -162,6 +168,7 @@ mod tests {
             rules: &rules,
             notification: NotificationId::generate(),
             category,
+            topics: &[],
             channel: Channel::Email,
             priority: Priority::NORMAL,
             due_at: hour(12),

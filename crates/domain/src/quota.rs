@@ -73,6 +73,47 @@ impl Capacity {
     }
 }
 
+/// Work going through a capacity, one lot after another.
+#[derive(Debug, Clone, Copy)]
+pub struct Drain {
+    capacity: Capacity,
+    /// Since it last stood idle: when that was, and how many have gone.
+    busy_since: Time,
+    gone: i64,
+}
+
+impl Drain {
+    pub fn new(capacity: Capacity, now: Time) -> Self {
+        Self { capacity, busy_since: now, gone: 0 }
+    }
+
+    pub fn ends_at(&self) -> Time {
+        self.after(0)
+    }
+
+    fn after(&self, more: i64) -> Time {
+        self.busy_since + self.capacity.time_for(self.gone + more, self.busy_since)
+    }
+
+    /// Lets `count` go between `due_at` and `deadline`, and says how many it is too late for.
+    pub fn add(&mut self, count: i64, due_at: Time, deadline: Option<Time>) -> i64 {
+        if due_at > self.ends_at() {
+            let is_same_day = due_at.floor(DAY) == self.busy_since.floor(DAY);
+            let left = |(left, whole)| (if is_same_day { left - self.gone } else { whole }, whole);
+            self.capacity.daily = self.capacity.daily.map(left);
+            (self.busy_since, self.gone) = (due_at, 0);
+        }
+        let (mut fit, mut too_many) = (0, count + 1);
+        while too_many - fit > 1 {
+            let middle = fit.midpoint(too_many);
+            let is_in_time = deadline.is_none_or(|deadline| self.after(middle) < deadline);
+            *(if is_in_time { &mut fit } else { &mut too_many }) = middle;
+        }
+        self.gone += fit;
+        count - fit
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
@@ -85,6 +126,15 @@ mod tests {
             (Capacity { per_second: Some(10), daily: Some((100, 1000)) }, Time::EPOCH + DAY / 2);
         let seconds = [100, 110, 1100, 1110].map(|count| capacity.time_for(count, noon).as_secs());
         assert_eq!(seconds, [10, 43_201, 43_300, 129_601]);
+    }
+
+    #[test]
+    fn a_later_lot_gets_what_the_earlier_left_of_the_day() {
+        let capacity = Capacity { per_second: Some(10), daily: Some((100, 1000)) };
+        let (mut drain, noon) = (Drain::new(capacity, Time::EPOCH), Time::EPOCH + DAY / 2);
+        assert_eq!(drain.add(70, Time::EPOCH, None), 0);
+        assert_eq!(drain.add(50, noon, Some(noon + DAY / 4)), 20);
+        assert_eq!(drain.ends_at(), noon + Duration::from_secs(3));
     }
 
     proptest! {

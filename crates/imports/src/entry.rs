@@ -3,7 +3,7 @@
 use domain::{
     Category, Channel, Invalid, Time,
     address::Region,
-    consent::Change,
+    consent::{Change, check_topic},
     input::{self, check_name, check_text},
     recipient::Person,
     time::DAY,
@@ -122,7 +122,14 @@ impl Plan {
                 let channels = words(cell).map(|word| channel(word).ok_or(UNKNOWN_CHANNEL));
                 person.preferred_channels = Some(Some(channels.collect::<Result<_, _>>()?));
             }
-            Field::Topics => entry.topics = words(cell).map(str::to_lowercase).collect(),
+            Field::Topics => {
+                entry.topics = words(cell).map(str::to_lowercase).collect();
+                entry
+                    .topics
+                    .iter()
+                    .try_for_each(|key| check_topic("", key))
+                    .map_err(|invalid| invalid.detail)?;
+            }
             Field::OptOut | Field::OptIn => {
                 words(cell).try_for_each(|word| {
                     switch(&mut entry.consent, word, field == Field::OptIn, context)

@@ -1,8 +1,9 @@
 //! The statements of a claim, in the order that they run. One claim serves many tenants' lanes.
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Queue, Reason, RecipientId,
-    TemplateId, Time, caps::Tally, consent::Preferences, course::Tried, outcome::Outcome,
+    AccountId, CampaignId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Queue, Reason,
+    RecipientId, TemplateId, Time, campaign::CampaignStatus, caps::Tally, consent::Preferences,
+    course::Tried, outcome::Outcome,
 };
 use sqlx::types::Json;
 
@@ -55,6 +56,9 @@ pub struct Claimed {
     pub weight: i32,
     pub data: Option<String>,
     pub source: Option<Source>,
+    pub campaign: Option<CampaignId>,
+    /// Beside the source: its campaign's status and topics.
+    pub standing: Option<(CampaignStatus, Vec<String>)>,
     pub recipient: Recipient,
     /// For push, newest first.
     pub devices: Vec<Device>,
@@ -173,6 +177,8 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
             attachments: row.attachments,
             has_deadline: row.has_deadline,
         }),
+        campaign: row.campaign_id.map(CampaignId),
+        standing: row.campaign_status.zip(row.topics),
         devices: row.devices.unwrap_or_default().0,
         recipient: recipient_from!(row, row.recipient_id),
     })
@@ -212,9 +218,11 @@ pub async fn put_back(db: &mut Connection, queue: Queue, rows: &[Claimed]) -> Re
     }
     sqlx::query!(
         "insert into waiting
-             (channel, priority, delivery_id, environment_id, due_at, expires_at, recipient_id, weight)
+             (channel, priority, delivery_id, environment_id, due_at, expires_at, recipient_id, weight,
+              campaign_id)
          select $1, $2, * from unnest(
-             $3::uuid[], $4::int[], $5::timestamptz[], $6::timestamptz[], $7::bigint[], $8::int[])",
+             $3::uuid[], $4::int[], $5::timestamptz[], $6::timestamptz[], $7::bigint[], $8::int[],
+             $9::uuid[])",
         queue.channel,
         queue.priority as _,
         column(rows, |row| row.id) as _,
@@ -223,6 +231,7 @@ pub async fn put_back(db: &mut Connection, queue: Queue, rows: &[Claimed]) -> Re
         column(rows, |row| row.expires_at) as _,
         column(rows, |row| row.recipient.id) as _,
         &column(rows, |row| row.weight),
+        column(rows, |row| row.campaign) as _,
     )
     .execute(db)
     .await?;

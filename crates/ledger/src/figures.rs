@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Priority, Reason, TemplateId, Time,
+    AccountId, CampaignId, CategoryId, Channel, DeliveryId, EnvironmentId, Priority, Reason,
+    TemplateId, Time,
     figures::{Figures, Grain, Milestone},
 };
 
@@ -59,6 +60,7 @@ impl From<Grain> for Period {
 pub struct Sighting {
     pub stream: Stream,
     pub delivery: DeliveryId,
+    pub campaign: Option<CampaignId>,
     pub accepted_at: Time,
     pub measure: Option<Milestone>,
     pub took: Option<i64>,
@@ -87,6 +89,11 @@ pub async fn add_sightings_across_tenants(db: &mut Connection, new: &[Sighting])
              insert into sightings (environment_id, measure, delivery_id)
              select * from unnest($1::int[], $7::text[], $10::uuid[]) s(environment, measure, id)
              where measure is not null on conflict do nothing
+         ), campaigned as (
+             insert into campaign_totals as t (campaign_id, channel, measure, count)
+             select *, count(*) from unnest($11::uuid[], $2::channel[], $7::text[]) s(campaign, channel, measure)
+             where campaign is not null and measure is not null group by 1, 2, 3
+             on conflict (campaign_id, channel, measure, reason) do update set count = t.count + excluded.count
          )
          insert into figure_deltas (environment_id, channel, priority, category_id, template_id,
                                     account_id, measure, minute, count, receipts)
@@ -106,6 +113,7 @@ pub async fn add_sightings_across_tenants(db: &mut Connection, new: &[Sighting])
         column(new, |seen| seen.accepted_at) as _,
         column(new, |seen| seen.took) as _,
         column(new, |seen| seen.delivery) as _,
+        column(new, |seen| seen.campaign) as _,
     )
     .execute(db)
     .await?;

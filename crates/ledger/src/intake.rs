@@ -1,8 +1,8 @@
 //! The statements of intake's group commit. A group mixes tenants; each row names its environment.
 
 use domain::{
-    CategoryId, Channel, DeliveryId, EnvironmentId, NotificationId, Priority, Reason, RecipientId,
-    Status, TemplateId, Time, send::Terms, time::DAY,
+    CampaignId, CategoryId, Channel, DeliveryId, EnvironmentId, NotificationId, Priority, Reason,
+    RecipientId, Status, TemplateId, Time, send::Terms, time::DAY,
 };
 use uuid::Uuid;
 
@@ -43,6 +43,7 @@ pub struct Notification {
     pub attachments: Option<String>,
     pub send_at: Option<Time>,
     pub terms: Terms,
+    pub campaign: Option<CampaignId>,
 }
 
 impl Notification {
@@ -173,6 +174,7 @@ pub async fn insert(
         &column(deliveries, |d| d.weight),
         &column(notifications, |n| n.sensitive),
         sparse(notifications, |n| n.attachments.as_deref()) as _,
+        sparse(deliveries, |d| d.notification.campaign) as _,
     )
     .execute(db)
     .await?;

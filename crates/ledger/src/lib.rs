@@ -1,14 +1,16 @@
 //! All of Tidings' SQL, one module a subject.
 //!
 //! A query made for a tenant takes a [`Scope`]. The few that serve many tenants at once are in
-//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`], [`oversight`] and [`upkeep`],
-//! or say `across_tenants` in their names.
+//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`], [`expansion`],
+//! [`oversight`] and [`upkeep`], or say `across_tenants` in their names.
 
 pub mod accounts;
 pub mod alerts;
 pub mod attachments;
 pub mod attention;
+pub mod audience;
 pub mod audit;
+pub mod campaigns;
 pub mod categories;
 pub mod claim;
 pub mod consent;
@@ -16,6 +18,7 @@ mod copy;
 mod db;
 pub mod devices;
 pub mod erasure;
+pub mod expansion;
 pub mod figure_zones;
 pub mod figures;
 pub mod history;
@@ -33,6 +36,7 @@ pub mod recipients;
 pub mod refusals;
 pub mod sandbox;
 pub mod search;
+pub mod segments;
 pub mod settle;
 pub mod sign_ins;
 pub mod snippets;
@@ -41,6 +45,7 @@ pub mod suppressions;
 pub mod templates;
 pub mod tenants;
 pub mod throttles;
+pub mod topics;
 pub mod upkeep;
 pub mod users;
 

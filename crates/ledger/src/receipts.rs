@@ -1,8 +1,8 @@
 //! Receipts: stored unread as they come, then matched with their deliveries and kept.
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Priority, Reason, Status,
-    TemplateId, Time, outcome::Outcome, receipt::Fact,
+    AccountId, CampaignId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, Priority, Reason,
+    Status, TemplateId, Time, outcome::Outcome, receipt::Fact,
 };
 use uuid::Uuid;
 
@@ -50,6 +50,7 @@ pub struct Subject {
     pub channel: Channel,
     pub category: CategoryId,
     pub template: Option<TemplateId>,
+    pub campaign: Option<CampaignId>,
     pub priority: Priority,
     pub accepted_at: Time,
     /// `in_flight` while it has a lease.
@@ -136,7 +137,7 @@ pub async fn subjects(
     let rows = sqlx::query!(
         r#"select d.id, d.environment_id, d.channel, d.category_id, d.reason as "reason: Reason",
                   d.expires_at, d.earlier_attempts, d.template_id, d.priority as "priority: Priority", d.accepted_at,
-                  case when d.status = 'queued' and (select true from leases where delivery_id = d.id)
+                  d.campaign_id, case when d.status = 'queued' and (select true from leases where delivery_id = d.id)
                       then 'in_flight' else d.status end as "status!",
                   a.number as "number?", a.account_id as "account: AccountId",
                   a.authorized_at as "authorized_at?", a.finished_at as "finished_at?",
@@ -172,6 +173,7 @@ pub async fn subjects(
                 channel: row.channel,
                 category: row.category_id.into(),
                 template: row.template_id.map(TemplateId),
+                campaign: row.campaign_id.map(CampaignId),
                 priority: row.priority,
                 accepted_at: row.accepted_at,
                 status: row.status,

@@ -114,6 +114,26 @@ pub async fn on(db: &mut Connection, subjects: &[Subject]) -> Result<Vec<Suppres
     .await?)
 }
 
+/// All of the environment's, unless it has more than `most`.
+pub async fn all(
+    db: &mut Connection,
+    scope: Scope,
+    most: i64,
+) -> Result<Option<Vec<(Subject, Block)>>> {
+    let blocks = sqlx::query!(
+        r#"select subject, channel, nullif(category_id, 0) as category, cause as "cause: Cause" from suppressions
+           where environment_id = $1 and id is not null limit $2"#,
+        scope.environment.0,
+        most + 1,
+    )
+    .map(|row| {
+        (Subject(row.subject), Block { channel: row.channel, cause: row.cause, category: row.category.map(CategoryId) })
+    })
+    .fetch_all(db)
+    .await?;
+    Ok((blocks.len() as i64 <= most).then_some(blocks))
+}
+
 /// Newest first.
 pub async fn list(
     db: &mut Connection,

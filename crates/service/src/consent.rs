@@ -79,6 +79,10 @@ impl Amendment<'_> {
         for suppression in &lifted {
             suppressions::remove(&mut self.tx, suppression).await?;
         }
+        self.person.preferences.check_room(&change)?;
+        let joined: Vec<_> =
+            change.topics.iter().filter(|(_, on)| **on).map(|(key, _)| &**key).collect();
+        ledger::topics::note(&mut self.tx, self.setup.scope, &joined).await?;
         let mut after = self.person.preferences.clone();
         after.apply(&change);
         let is_evidence = via == Via::Api && (change.wording.is_some() || change.source.is_some());

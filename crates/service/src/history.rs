@@ -1,8 +1,8 @@
 //! What became of a notification and its deliveries.
 
 use domain::{
-    AccountId, Channel, DeliveryId, Money, NotificationId, Permission, Priority, Reason, Status,
-    Time, course::HARMLESS_FOR, outcome::Outcome, quota::Quota, receipt::Fact,
+    AccountId, CampaignId, Channel, DeliveryId, Money, NotificationId, Permission, Priority,
+    Reason, Status, Time, course::HARMLESS_FOR, outcome::Outcome, quota::Quota, receipt::Fact,
 };
 pub use ledger::history::Attempt;
 use ledger::{
@@ -46,6 +46,7 @@ pub struct Delivery {
     pub priority: Priority,
     pub category: String,
     pub template: Option<String>,
+    pub campaign: Option<CampaignId>,
     pub status: Status,
     pub reason: Option<Reason>,
     /// The provider's words, or the template's error.
@@ -122,9 +123,13 @@ impl Delivery {
             _ if setup.is_suspended => Some(Reason::Suspended),
             _ if !setup.serves(row.channel) => Some(Reason::NoProvider),
             None
-            | Some(Reason::Scheduled | Reason::QuietHours | Reason::Budget | Reason::NoProvider) => {
-                has_quota.then_some(Reason::Quota)
-            }
+            | Some(
+                Reason::Scheduled
+                | Reason::QuietHours
+                | Reason::Budget
+                | Reason::NoProvider
+                | Reason::CampaignPaused,
+            ) => has_quota.then_some(Reason::Quota),
             stored => stored,
         };
         Self {
@@ -135,6 +140,7 @@ impl Delivery {
             priority: row.priority,
             category: setup.category_key(row.category),
             template: setup.template_key(row.template),
+            campaign: row.campaign,
             status: row.status,
             reason,
             detail: row.detail,

@@ -5,6 +5,7 @@ pub mod alerts;
 mod batcher;
 pub mod budget;
 mod caller;
+pub mod campaigns;
 pub mod categories;
 pub mod center;
 pub mod consent;
@@ -29,10 +30,12 @@ pub mod people;
 pub mod receipts;
 pub mod recipients;
 pub mod refusals;
+pub mod segments;
 pub mod settings;
 pub mod suppressions;
 pub mod templates;
 pub mod tenants;
+pub mod topics;
 mod upkeep;
 mod vault;
 
@@ -89,6 +92,7 @@ pub struct Service {
     tracer: refusals::Tracer,
     key_uses: keys::Uses,
     uploads: imports::Uploads,
+    scans: segments::Scans,
     /// Work that a shutdown must see through: calls under way, and what is still to be written.
     unfinished: TaskTracker,
 }
@@ -125,6 +129,7 @@ impl Service {
             tracer: refusals::Tracer::start(&db),
             key_uses: keys::Uses::default(),
             uploads: imports::Uploads::default(),
+            scans: segments::Scans::default(),
             unfinished: TaskTracker::new(),
             config,
             db,

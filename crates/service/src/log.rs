@@ -1,8 +1,8 @@
 //! Finding deliveries.
 
 use domain::{
-    AccountId, Channel, DeliveryId, NotificationId, Permission, Priority, Reason, Status, Time,
-    address::Phone, figures::Milestone, first_id_at, send::key_digest,
+    AccountId, CampaignId, Channel, DeliveryId, NotificationId, Permission, Priority, Reason,
+    Status, Time, address::Phone, figures::Milestone, first_id_at, send::key_digest, time::MINUTE,
 };
 use ledger::{
     Connection, Scope,
@@ -23,6 +23,7 @@ pub struct LogFilter {
     pub channel: Option<Channel>,
     pub category: Option<String>,
     pub template: Option<String>,
+    pub campaign: Option<CampaignId>,
     pub reason: Option<Reason>,
     #[param(inline)]
     pub reached: Option<Milestone>,
@@ -64,7 +65,7 @@ impl Service {
                 range: named(db, scope, text).await?,
             }),
         };
-        let filter = log::Filter {
+        let mut filter = log::Filter {
             ids: (by.since.map(first_id_at), by.until.map(first_id_at)),
             status: by.status,
             channel: by.channel,
@@ -74,8 +75,23 @@ impl Service {
             reached: by.reached,
             priority: by.priority,
             account: by.provider,
+            campaign: by.campaign,
             search,
         };
+        if let Some(id) = by.campaign {
+            let found = ledger::campaigns::find(db, scope, id).await?;
+            let started =
+                found.and_then(|it| Some((it.pinned?.template, it.started_at?, it.ended_at)));
+            let Some((template, since, until)) = started else {
+                return Ok(Page::whole(Vec::new()));
+            };
+            // With room for another machine's clock.
+            let (since, until) =
+                (first_id_at(since - MINUTE), until.map(|at| first_id_at(at + MINUTE)));
+            filter.ids =
+                (filter.ids.0.max(Some(since)), filter.ids.1.into_iter().chain(until).min());
+            filter.template.get_or_insert(template.into());
+        }
         let page = log::page(db, scope, &filter, paging).await?;
         let data = page.data.into_iter().map(|row| Delivery::new(setup, row)).collect();
         Ok(Page { data, next: page.next })

@@ -1,6 +1,8 @@
 //! The JSON API. Routes are registered together with their description, so neither can be
 //! missing from the other.
 
+mod audiences;
+mod campaigns;
 mod consent;
 mod deliveries;
 mod imports;
@@ -58,6 +60,8 @@ pub fn routes() -> Router<Arc<Service>> {
         .merge(recipients::routes())
         .merge(consent::routes())
         .merge(imports::routes())
+        .merge(audiences::routes())
+        .merge(campaigns::routes())
         .merge(templates::routes())
         .merge(providers::routes())
         .merge(keys::routes())

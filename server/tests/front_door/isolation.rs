@@ -85,6 +85,17 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
     let including =
         version.clone().with(json!({"content": {"sms": {"text": "{% include 'p' %}"}}}));
     let older = json!({"channels": ["sms"], "recipient": {"userId": "u1"}, "content": {"message": "Theirs"}});
+    let rule = json!({"rule": {"all": []}});
+    live.put("/v1/topics/news", json!({"name": MARK})).await.ok();
+    for key in ["picked", "leaving"] {
+        live.put(&format!("/v1/segments/{key}"), rule.clone().with(json!({"name": MARK})))
+            .await
+            .ok();
+    }
+    let plan = json!({"name": "Theirs", "template": "t", "audience": {"all": true}, "send_at": in_seconds(9000)});
+    let campaign =
+        id(live.post("/v1/campaigns", plan.clone().with(json!({"name": MARK}))).await.ok());
+    let published = version.clone().with(json!({"publish": true}));
     let none = || json!({});
 
     let rows: [(_, _, &str, _, _, _); _] = [
@@ -190,7 +201,31 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
             "templates",
             GetNotFound,
         ),
-        ("POST", "/v1/templates/{key}/versions", "t", version, "templates", SeeTheirOwn),
+        ("POST", "/v1/templates/{key}/versions", "t", published, "templates", SeeTheirOwn),
+        ("GET", "/v1/topics", "", none(), "recipients", SeeTheirOwn),
+        ("PUT", "/v1/topics/{key}", "news", none(), "recipients", SeeTheirOwn),
+        ("GET", "/v1/segments", "", none(), "recipients", SeeTheirOwn),
+        ("GET", "/v1/segments/{key}", "picked", none(), "recipients", GetNotFound),
+        ("DELETE", "/v1/segments/{key}", "leaving", none(), "recipients", GetNotFound),
+        ("PUT", "/v1/segments/{key}", "picked", rule.clone(), "recipients", SeeTheirOwn),
+        ("POST", "/v1/segment-previews", "", rule, "recipients", SeeTheirOwn),
+        ("GET", "/v1/campaigns", "", none(), "campaigns", SeeTheirOwn),
+        ("POST", "/v1/campaigns", "", plan.clone(), "campaigns", SeeTheirOwn),
+        ("GET", "/v1/campaigns/{id}", &campaign, none(), "campaigns", GetNotFound),
+        ("PUT", "/v1/campaigns/{id}", &campaign, plan, "campaigns", GetNotFound),
+        ("GET", "/v1/campaigns/{id}/forecast", &campaign, none(), "campaigns", GetNotFound),
+        (
+            "POST",
+            "/v1/campaigns/{id}/test",
+            &campaign,
+            json!({"to": "u1"}),
+            "campaigns",
+            GetNotFound,
+        ),
+        ("POST", "/v1/campaigns/{id}/start", &campaign, none(), "campaigns", GetNotFound),
+        ("POST", "/v1/campaigns/{id}/pause", &campaign, none(), "campaigns", GetNotFound),
+        ("POST", "/v1/campaigns/{id}/resume", &campaign, none(), "campaigns", GetNotFound),
+        ("POST", "/v1/campaigns/{id}/cancel", &campaign, none(), "campaigns", GetNotFound),
         ("GET", "/v1/providers", "", none(), "providers", SeeTheirOwn),
         ("POST", "/v1/providers", "", provider.account("twilio"), "providers", SeeTheirOwn),
         ("GET", "/v1/providers/{id}", &account, none(), "providers", GetNotFound),

@@ -4,6 +4,7 @@
 mod accounts;
 mod alerts;
 mod bad_input;
+mod campaigns;
 mod center;
 mod consent;
 mod cost;
@@ -32,6 +33,7 @@ mod receipts;
 mod recipients;
 mod routing;
 mod rules;
+mod segments;
 mod template_files;
 mod templates;
 mod unknowns;

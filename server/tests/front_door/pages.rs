@@ -81,6 +81,12 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
     live.put("/v1/categories/their_own", json!({"name": MARK, "class": "promotional"})).await.ok();
     live.publish("their_own", json!({"sms": {"text": MARK}})).await;
     live.post("/v1/snippets", json!({"kind": "partial", "key": MARK, "source": MARK})).await.ok();
+    live.put("/v1/topics/news", json!({"name": MARK})).await.ok();
+    live.put("/v1/segments/their_own", json!({"name": MARK, "rule": {"all": []}})).await.ok();
+    let campaign = live
+        .draft(json!({"name": MARK, "template": "their_own", "send_at": in_seconds(9000)}))
+        .await;
+    let campaign = campaign.trim_start_matches("/v1/campaigns/");
     let invitee = [("email", "owners-own@example.test"), ("role", "viewer")];
     browser.post(&format!("/t/{}/live/team", owner.id), &invitee).await;
     let colleague = "with u as (insert into users (id, email) values (gen_random_uuid(), 'owners-own-colleague') returning id)
@@ -105,6 +111,25 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         ("POST", "/deliveries/{id}/cancel", &delivery, Developer, &[]),
         ("GET", "/send", "", Viewer, &[]),
         ("POST", "/send", "", Developer, SEND),
+        ("GET", "/campaigns", "", Viewer, &[]),
+        ("GET", "/new-campaign", "", Developer, &[]),
+        ("POST", "/new-campaign", "", Developer, &[]),
+        ("GET", "/campaigns/{id}", campaign, Viewer, &[]),
+        ("GET", "/campaigns/{id}/edit", campaign, Developer, &[]),
+        ("POST", "/campaigns/{id}/edit", campaign, Developer, &[]),
+        ("POST", "/campaigns/{id}/test", campaign, Developer, &[("json.to", "u_1")]),
+        ("POST", "/campaigns/{id}/start", campaign, Developer, &[]),
+        ("POST", "/campaigns/{id}/pause", campaign, Developer, &[]),
+        ("POST", "/campaigns/{id}/resume", campaign, Developer, &[]),
+        ("POST", "/campaigns/{id}/cancel", campaign, Developer, &[]),
+        ("GET", "/segments", "", Viewer, &[]),
+        ("GET", "/new-segment", "", Developer, &[]),
+        ("POST", "/new-segment", "", Developer, &[]),
+        ("GET", "/segments/{id}", "their_own", Viewer, &[]),
+        ("POST", "/segments/{id}", "their_own", Developer, &[("do", "save")]),
+        ("POST", "/segments/{id}/delete", "their_own", Developer, &[]),
+        ("GET", "/topics", "", Viewer, &[]),
+        ("POST", "/topics", "", Developer, &[("key", "news"), ("name", "Theirs")]),
         ("GET", "/sandbox", "", Viewer, &[]),
         ("GET", "/recipients", "", Viewer, &[]),
         ("GET", "/new-recipient", "", Developer, &[]),

@@ -131,10 +131,7 @@ pub fn details(view: &View<'_>) -> AnyView {
     let rest = rest.map(|(&status, &count)| {
         let (name, colour) = match words::status(status) {
             _ if status == Status::HandedOff => ("Handed off, with no receipt", "s-fair"),
-            (name, Tone::Bad) => (name, "s-bad"),
-            (name, Tone::Warn) => (name, "s-warn"),
-            (name, Tone::Busy) => (name, "s-busy"),
-            (name, _) => (name, "s-plain"),
+            (name, tone) => (name, tone.series()),
         };
         share(linked(&with(status).link("/log"), name), colour, count, all)
     });

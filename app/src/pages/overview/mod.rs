@@ -51,7 +51,7 @@ impl View<'_> {
         let filter = FILTERS
             .into_iter()
             .fold(Form::default(), |form, name| form.with(name, self.query.text(name)));
-        let local = |time| place().format(time, "%Y-%m-%dT%H:%M");
+        let local = |time| place().as_typed(time);
         filter.with("since", local(since)).with("until", local(until))
     }
 

@@ -7,8 +7,8 @@
 mod scan;
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId, Status,
-    TemplateId, Time, figures::Milestone,
+    AccountId, CampaignId, CategoryId, Channel, DeliveryId, Money, Priority, Reason, RecipientId,
+    Status, TemplateId, Time, figures::Milestone,
 };
 use sqlx::Connection as _;
 use uuid::Uuid;
@@ -31,6 +31,7 @@ pub struct Delivery {
     pub priority: Priority,
     pub category: CategoryId,
     pub template: Option<TemplateId>,
+    pub campaign: Option<CampaignId>,
     pub status: Status,
     pub reason: Option<Reason>,
     pub detail: Option<String>,
@@ -53,6 +54,8 @@ pub struct Filter {
     pub reached: Option<Milestone>,
     pub priority: Option<Priority>,
     pub account: Option<AccountId>,
+    /// It needs its template and its range of ids beside it, to be found quickly.
+    pub campaign: Option<CampaignId>,
     pub search: Option<Search>,
 }
 

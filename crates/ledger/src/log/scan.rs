@@ -31,7 +31,7 @@ impl Scan<'_> {
                     case when l.authorized_at is null then d.status else 'in_flight' end as status,
                     case when l.authorized_at is null then d.reason end as reason, d.detail,
                     d.accepted_at, coalesce(l.authorized_at, d.updated_at) as updated_at,
-                    d.due_at, d.expires_at, d.cost
+                    d.due_at, d.expires_at, d.cost, d.campaign_id as campaign
              from (select distinct on (id) * from (",
         ));
         way(&mut query);
@@ -190,8 +190,9 @@ impl Scan<'_> {
             }
             Some(status) => drop(query.push(" and d.status = ").push_bind(status)),
         }
-        let Filter { reason, reached, priority, account, .. } = self.filter;
+        let Filter { reason, reached, priority, account, campaign, .. } = self.filter;
         let others = [
+            campaign.map(|campaign| format!(" and d.campaign_id = '{}'", campaign.0)),
             reached.map(|reached| match reached {
                 Milestone::HandedOff => " and d.status in ('handed_off', 'delivered')".to_owned(),
                 measure => format!(

@@ -15,26 +15,29 @@ with notification as (
 ), delivery as (
     insert into deliveries (
         id, environment_id, far_ahead, accepted_at, category_id, priority, template_id,
-        due_at, expires_at, recipient_id, channel, status, reason, data, weight, updated_at
+        due_at, expires_at, recipient_id, channel, status, reason, data, weight, updated_at, campaign_id
     )
     select * from unnest(
         $14::uuid[], $15::int[], $16::bool[], $17::timestamptz[], $18::int[], $19::smallint[], $20::int[],
         $21::timestamptz[], $22::timestamptz[], $23::bigint[], $24::channel[], $25::status[],
-        $26::text[], $27::text[], $28::int[], $17::timestamptz[]
+        $26::text[], $27::text[], $28::int[], $17::timestamptz[], $31::uuid[]
     )
     returning id, environment_id, accepted_at, category_id, priority, template_id,
-        due_at, expires_at, recipient_id, channel, status, reason, weight
+        due_at, expires_at, recipient_id, channel, status, reason, weight, campaign_id
 ), queued as (
-    insert into waiting (delivery_id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight)
-    select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight
+    insert into waiting (
+        delivery_id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight, campaign_id
+    )
+    select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight, campaign_id
     from delivery where status = 'queued'
 ), stopped as (
     insert into events (delivery_id, environment_id, at, status, reason)
     select id, environment_id, accepted_at, status, reason from delivery where status <> 'queued'
 )
 insert into rollup_deltas (
-    environment_id, minute, channel, priority, category_id, template_id, to_status, reason, count, cost
+    environment_id, minute, channel, priority, category_id, template_id, to_status, reason, campaign_id,
+    count, cost
 )
 select environment_id, date_bin('1 minute', accepted_at, 'epoch'), channel, priority,
-    category_id, template_id, status, case when status = 'suppressed' then reason end, count(*), 0
-from delivery group by 1, 2, 3, 4, 5, 6, 7, 8
+    category_id, template_id, status, case when status = 'suppressed' then reason end, campaign_id, count(*), 0
+from delivery group by 1, 2, 3, 4, 5, 6, 7, 8, 9

@@ -33,6 +33,14 @@ with delta as (
     from net group by 1, 2, 3, 4, 5
     on conflict (environment_id, channel, category_id, template_id, status)
     do update set count = s.count + excluded.count
+), campaigned as (
+    insert into campaign_totals as t (campaign_id, channel, measure, reason, count, cost)
+    select campaign_id, channel, side.status, coalesce(side.reason, ''), sum(side.count), sum(side.cost)
+    from delta, lateral (values (to_status, reason, count, cost), (from_status, null, -count, 0))
+        side(status, reason, count, cost)
+    where campaign_id is not null and side.status is not null group by 1, 2, 3, 4
+    on conflict (campaign_id, channel, measure, reason)
+    do update set count = t.count + excluded.count, cost = t.cost + excluded.cost
 ), spent as (
     insert into spending as s (environment_id, day, account_id, messages, cost)
     -- From any other status, it corrects the price of a message that is counted already.

@@ -7,6 +7,7 @@ select
     n.template_id as "template_id?", n.template_version as "template_version?",
     n.content as "content?", n.data as "shared_data?", n.attachments as "attachments?",
     n.deadline is not null as "has_deadline!",
+    d.campaign_id, c.status as "campaign_status?: CampaignStatus", c.topics as "topics?",
     r.id as recipient_id, r.environment_id, r.handle, r.kind,
     r.email, r.phone, r.name, r.locale, r.time_zone,
     r.attributes as "attributes: Attributes",
@@ -30,3 +31,7 @@ left join lateral (
       and id between $7 and $8
     limit 1
 ) n on true
+left join lateral (
+    select status, topics from campaigns
+    where d.campaign_id is not null and taken.notification_id is not null and id = d.campaign_id limit 1
+) c on true

@@ -38,7 +38,8 @@ with changed as (
         and d.id between $13 and $14
     returning d.id, d.environment_id, d.channel, d.priority, d.category_id, d.template_id,
         d.recipient_id, d.accepted_at, d.due_at, d.expires_at, d.weight, d.status, d.reason,
-        d.account_id, d.earlier_attempts, greatest(d.accepted_at, coalesce(d.eligible_at, d.due_at)) as eligible_at,
+        d.campaign_id, d.account_id, d.earlier_attempts,
+        greatest(d.accepted_at, coalesce(d.eligible_at, d.due_at)) as eligible_at,
         c.at, c.from_status, c.to_status, c.detail, c.account, c.cost, c.held_at, c.is_quiet, c.is_proven
 ), logged as (
     insert into events (delivery_id, environment_id, at, status, reason, detail, due_at)
@@ -48,14 +49,15 @@ with changed as (
 ), counted as (
     insert into rollup_deltas (
         environment_id, minute, channel, priority, category_id, template_id,
-        from_status, to_status, account_id, from_account, to_account, reason, count, cost, waits, sends
+        from_status, to_status, account_id, from_account, to_account, reason, campaign_id,
+        count, cost, waits, sends
     )
     select environment_id, date_bin('1 minute', accepted_at, 'epoch'), channel, priority,
         category_id, template_id, from_status, status,
         case when cost is not null then account end,
         case when from_status = any(tried) then account_id end,
         case when status = any(tried) then account_id end,
-        case when status = 'suppressed' and from_status <> status then reason end,
+        case when status = 'suppressed' and from_status <> status then reason end, campaign_id,
         count(*), coalesce(sum(cost), 0),
         array_agg((date_part('epoch', eligible_at - accepted_at) * 1e6)::bigint) filter (where is_timed),
         array_agg((date_part('epoch', at - eligible_at) * 1e6)::bigint) filter (where is_timed)
@@ -63,14 +65,14 @@ with changed as (
         '{handed_off,delivered,bounced,failed,unknown}'::status[] as tried,
         status = 'handed_off' and from_status = 'queued' and earlier_attempts is null as is_timed
     ) terms
-    group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12
+    group by 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13
 ), queued as (
     insert into waiting (
         delivery_id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight,
-        held_at, for_budget
+        held_at, for_budget, campaign_id
     )
     select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight,
-        held_at, reason = 'budget'
+        held_at, reason = 'budget', campaign_id
     from changed where to_status = 'queued'
     returning environment_id, channel, priority, due_at
 )

@@ -30,6 +30,7 @@ use crate::{
     directory::Setup,
     recipients::unless_erased,
     suppressions::{Ban, impose},
+    topics::{self, Topic},
 };
 
 /// Mail gets forwarded, so this holds no name and no whole address.
@@ -40,6 +41,7 @@ pub struct Center {
     pub categories: Vec<Category>,
     /// Those that could reach them, each with its masked address.
     pub channels: Vec<(Channel, Option<String>)>,
+    pub topics: Vec<Topic>,
     pub preferences: Preferences,
     pub replied_stop: bool,
     pub locale: Option<String>,
@@ -70,6 +72,7 @@ impl Service {
             logo_url: setup.logo_url.clone(),
             categories: setup.categories.clone(),
             channels: Vec::new(),
+            topics: Vec::new(),
             preferences: Preferences::default(),
             replied_stop: false,
             locale: None,
@@ -91,6 +94,7 @@ impl Service {
             }
         };
         center.channels = Channel::ALL.iter().filter_map(shown).collect();
+        center.topics = topics::offered(db, setup.scope, &person.preferences).await?;
         center.preferences = in_effect(&setup, &person, &held);
         center.replied_stop = held.iter().any(|held| held.block.cause == Cause::Stop);
         center.time_zone =

@@ -4,12 +4,13 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use domain::{
     AccountId, Category, CategoryId, Channel, EnvironmentId, Mode, Money, Priority, TemplateId,
-    policy::Rules,
+    policy::Rules, quota::Capacity,
 };
 use jiff::tz::TimeZone;
 use ledger::{
     Scope,
     accounts::Account,
+    spending::Usage,
     templates::Template,
     tenants::{Limits, Settings},
 };
@@ -79,6 +80,31 @@ impl Setup {
 
     pub fn serves(&self, channel: Channel) -> bool {
         self.outlets(channel).next().is_some()
+    }
+
+    /// What its accounts can take at this priority, after today's `usages`. None if it has no account.
+    pub fn capacity(
+        &self,
+        channel: Channel,
+        priority: Priority,
+        usages: &[Usage],
+    ) -> Option<Capacity> {
+        let each = self.outlets(channel).map(|outlet| {
+            let usage = usages.iter().find(|usage| Some(usage.account) == outlet.account_id());
+            let (used, whole) =
+                (usage.map_or(0, |usage| usage.attempts_today), outlet.quota.daily_share(priority));
+            Capacity {
+                per_second: outlet.quota.per_second.map(i64::from),
+                daily: whole.map(|whole| ((whole - used).max(0).into(), whole.into())),
+            }
+        });
+        each.reduce(|one, other| Capacity {
+            per_second: one.per_second.zip(other.per_second).map(|(one, other)| one + other),
+            daily: one
+                .daily
+                .zip(other.daily)
+                .map(|(one, other)| (one.0 + other.0, one.1 + other.1)),
+        })
     }
 
     /// Whether or not it is enabled.

@@ -4,6 +4,7 @@ use std::{collections::HashMap, mem, sync::Arc};
 
 use domain::{
     EnvironmentId, Queue, Reason, RecipientId, Status, Time,
+    campaign::{CampaignStatus, LONGEST_PAUSE},
     caps::Tally,
     course::Tried,
     input::MEGABYTE,
@@ -31,6 +32,14 @@ pub struct Claim {
     pub calls: Vec<Call>,
 }
 
+/// What one notification's deliveries have in common.
+struct Shared {
+    has_deadline: bool,
+    /// Its status and its topics.
+    campaign: Option<(CampaignStatus, Vec<String>)>,
+    source: Arc<Source>,
+}
+
 /// What has been decided about a claim's rows so far.
 struct Sorting {
     queue: Queue,
@@ -55,10 +64,9 @@ impl Service {
 
         let source = |row: &mut Claimed| {
             let stored = row.source.take()?;
-            Some((
-                row.id.notification(),
-                (stored.has_deadline, Arc::new(Source::new(stored, queue.channel))),
-            ))
+            let (has_deadline, campaign) = (stored.has_deadline, row.standing.take());
+            let source = Arc::new(Source::new(stored, queue.channel));
+            Some((row.id.notification(), Shared { has_deadline, campaign, source }))
         };
         let sources: HashMap<_, _> = claimed.iter_mut().filter_map(source).collect();
         let people = claimed.iter().map(|row| (&row.recipient, queue.channel));
@@ -137,6 +145,27 @@ fn hold(row: &Claimed, turn: &Turn, (reason, until): (Reason, Time)) -> Transiti
     }
 }
 
+/// What becomes of it if its campaign does not run. Resuming one is a change that wakes it.
+fn halted(
+    row: &mut Claimed,
+    turn: &Turn,
+    campaign: Option<CampaignStatus>,
+    has_deadline: bool,
+) -> Option<Transition<'static>> {
+    match campaign? {
+        CampaignStatus::Cancelled => {
+            Some(stop(row, Status::Cancelled, Some(Reason::CampaignCancelled)))
+        }
+        CampaignStatus::Paused if row.expires_at > row.now || !has_deadline => {
+            if !has_deadline {
+                row.expires_at = row.now + LONGEST_PAUSE;
+            }
+            Some(hold(row, turn, (Reason::CampaignPaused, row.expires_at)))
+        }
+        _ => None,
+    }
+}
+
 /// How a delivery ends that has been tried, and has nowhere left to go.
 fn exhausted(row: &Claimed, tried: &[Tried]) -> Transition<'static> {
     let any = |is: fn(Outcome) -> bool| tried.iter().any(|tried| is(tried.outcome));
@@ -154,9 +183,15 @@ impl Sorting {
         &mut self,
         turn: &mut Turn,
         mut row: Claimed,
-        (has_deadline, source): &(bool, Arc<Source>),
+        Shared { has_deadline, campaign, source }: &Shared,
         tried: &[Tried],
     ) -> Result<()> {
+        if let Some(halted) =
+            halted(&mut row, turn, campaign.as_ref().map(|(status, _)| *status), *has_deadline)
+        {
+            self.stopped.push(halted);
+            return Ok(());
+        }
         let (setup, channel, now) = (&*turn.setup, self.queue.channel, row.now);
         // Made a moment ago through another process. The round is repeated, and then knows it.
         let too_new = || Error::Unavailable("a category is not yet in the cache".into());
@@ -164,8 +199,10 @@ impl Sorting {
         let case = Case {
             setup,
             queue: self.queue,
-            notification: row.id.notification(),
+            // A campaign's channels are in notifications of their own, and count once together.
+            notification: row.campaign.map_or(row.id.notification(), |campaign| campaign.0.into()),
             category,
+            topics: campaign.as_ref().map_or(&[], |(_, topics)| topics),
             recipient: &row.recipient,
             device: row.devices.first().map(|device| &*device.token),
             due_at: row.due_at,

@@ -1,4 +1,4 @@
-//! Gathers what the policy needs to know. Sending and a dry run both ask it through here.
+//! Gathers what the policy needs to know. Sending, dry runs and forecasts all ask it through here.
 
 use std::collections::HashMap;
 
@@ -18,6 +18,7 @@ pub struct Case<'a> {
     pub queue: Queue,
     pub notification: NotificationId,
     pub category: &'a Category,
+    pub topics: &'a [String],
     pub recipient: &'a Recipient,
     /// The token of any one of their devices.
     pub device: Option<&'a str>,
@@ -30,16 +31,23 @@ pub struct Case<'a> {
 /// The suppressions on some people.
 pub struct Blocks(HashMap<Subject, Vec<Block>>);
 
+impl FromIterator<(Subject, Block)> for Blocks {
+    fn from_iter<All: IntoIterator<Item = (Subject, Block)>>(all: All) -> Self {
+        let mut blocks = HashMap::<_, Vec<_>>::new();
+        for (subject, block) in all {
+            blocks.entry(subject).or_insert_with(|| Vec::with_capacity(1)).push(block);
+        }
+        Self(blocks)
+    }
+}
+
 impl Blocks {
     pub async fn read(db: &mut Connection, people: Vec<(&Recipient, Channel)>) -> Result<Self> {
         let subjects =
             people.into_iter().flat_map(|(person, channel)| subjects_on(person, channel));
         let subjects: Vec<_> = subjects.collect();
-        let mut blocks = HashMap::<_, Vec<_>>::new();
-        for suppression in suppressions::on(db, &subjects).await? {
-            blocks.entry(suppression.subject).or_default().push(suppression.block);
-        }
-        Ok(Self(blocks))
+        let held = suppressions::on(db, &subjects).await?;
+        Ok(held.into_iter().map(|suppression| (suppression.subject, suppression.block)).collect())
     }
 
     pub fn decide(&self, case: &Case<'_>, now: Time, tally: &mut Tally) -> Decision {
@@ -51,6 +59,7 @@ impl Blocks {
             rules: &case.setup.rules,
             notification: case.notification,
             category: case.category,
+            topics: case.topics,
             channel,
             priority,
             due_at: case.due_at,

@@ -8,7 +8,7 @@ use domain::{
     course::{Course, Tried},
     routing::Strategy,
 };
-use ledger::devices::Device;
+use ledger::{devices::Device, recipients::Recipient};
 
 use crate::directory::{Outlet, Setup};
 
@@ -51,6 +51,19 @@ impl Setup {
         let mut ranked: Vec<_> = ranked.collect();
         ranked.sort_by_key(|(rank, _)| *rank);
         ranked.into_iter().map(|(_, choice)| choice).collect()
+    }
+
+    /// What one message or segment to them would cost, on all their devices. None if no account takes it.
+    pub fn prices(
+        &self,
+        what: (Channel, &Category),
+        person: &Recipient,
+        devices: &[Device],
+        at: Time,
+    ) -> Option<Money> {
+        let targets = self.targets(what, person.profile.phone.as_deref(), devices, &[], at);
+        let prices = targets.iter().filter_map(|target| Some(target.choices.first()?.price.0));
+        prices.reduce(|sum, price| sum + price).map(Money)
     }
 
     /// Those that have spent the fewest attempts come first. None are left once all is tried.

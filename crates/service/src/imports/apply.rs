@@ -47,19 +47,19 @@ impl Subject {
     }
 
     fn take(&mut self, entry: Entry, actor: &str) -> Result<(), Invalid> {
+        // A yes counts only where they have said nothing, so it never undoes a no.
+        let preferences = &self.person.preferences;
+        let new_topics =
+            entry.topics.into_iter().filter(|key| preferences.said_of_topic(key).is_none());
+        let (topics, source) =
+            (new_topics.map(|key| (key, true)).collect(), entry.consent.source.clone());
+        let mut change = Change { topics, source, ..Change::default() };
+        preferences.check_room(&change)?;
         let mut profile = self.person.profile.clone();
         entry.person.apply_to(&mut profile)?;
         self.is_changed |= profile != self.person.profile;
         self.person.profile = profile;
-        let preferences = &mut self.person.preferences;
-        for topic in entry.topics {
-            if !preferences.topics.contains(&topic) && preferences.topics.len() < 1000 {
-                preferences.topics.push(topic);
-                self.is_changed = true;
-            }
-        }
-        // A yes counts only where they have said nothing, so it never undoes a no.
-        let mut change = Change { source: entry.consent.source.clone(), ..Change::default() };
+
         for (key, channel, on) in entry.consent.switches() {
             let said = key.map_or(preferences.channels.get(&channel).copied(), |key| {
                 preferences.said(key, channel)
@@ -70,7 +70,7 @@ impl Subject {
         }
         let evidence = (entry.consent_at, entry.consent.source);
         let is_news = evidence != (None, None) && self.evidence.insert(evidence);
-        if is_news || change.switches().next().is_some() {
+        if is_news || change.switches().next().is_some() || !change.topics.is_empty() {
             let record = Record::of(&mut self.person, change, Via::Import, Some(actor));
             self.records.reserve_exact(usize::from(self.records.is_empty()));
             self.records.push(Record { given_at: entry.consent_at, ..record });
@@ -121,7 +121,10 @@ async fn save(db: &mut Connection, scope: Scope, mut subjects: Vec<Subject>) -> 
         .flat_map(|s| s.records.iter().map(|record| (s.person.id, record)))
         .collect();
     records.sort_by_key(|(id, _)| *id);
-    Ok(consent::append(db, scope, &records).await?)
+    consent::append(db, scope, &records).await?;
+    let topics =
+        records.iter().flat_map(|(_, record)| record.change.topics.keys().map(String::as_str));
+    Ok(ledger::topics::note(db, scope, &Vec::from_iter(topics.collect::<HashSet<_>>())).await?)
 }
 
 fn bad_row(

@@ -66,7 +66,7 @@ pub struct Forecast {
 type Audience<'a> = Vec<(&'a Target, Option<(Recipient, Vec<Device>)>)>;
 
 /// Follows a wait to its end, because that is when the caps and the deadline decide.
-fn foresee(
+pub fn foresee(
     blocks: &Blocks,
     case: Case<'_>,
     is_served: bool,
@@ -130,15 +130,13 @@ impl Service {
                     cost: Money::default(),
                 });
                 let Some((recipient, devices)) = found else { continue };
-                let (what, phone) = ((channel, category), recipient.profile.phone.as_deref());
-                let targets = setup.targets(what, phone, devices, &[], terms.due_at);
-                let prices: Vec<_> =
-                    targets.iter().filter_map(|t| Some(t.choices.first()?.price.0)).collect();
+                let prices = setup.prices((channel, category), recipient, devices, terms.due_at);
                 let case = Case {
                     setup: &setup,
                     queue: Queue { channel, priority: terms.priority },
                     notification: notification.id,
                     category,
+                    topics: &[],
                     recipient,
                     device: devices.first().map(|device| &*device.token),
                     due_at: terms.due_at,
@@ -147,7 +145,7 @@ impl Service {
                     is_repeat: false,
                 };
                 (forecast.decision, forecast.reason, forecast.at) =
-                    foresee(&blocks, case, !prices.is_empty(), &mut tally);
+                    foresee(&blocks, case, prices.is_some(), &mut tally);
                 if !matches!(forecast.decision, Verdict::Send | Verdict::Wait) {
                     continue;
                 }
@@ -161,7 +159,7 @@ impl Service {
                 {
                     Ok(Made { mut message, note, .. }) => {
                         bytes += message.bytes();
-                        forecast.cost = message.cost(Money(prices.iter().sum()));
+                        forecast.cost = message.cost(prices.unwrap_or_default());
                         (forecast.sms, forecast.detail) = (message.sms_size(), note);
                         forecast.content =
                             Some(message).filter(|_| !is_withheld && bytes <= MOST_CONTENT_BYTES);

@@ -32,12 +32,12 @@ use utoipa::ToSchema;
 
 pub use self::dry_run::{DryRun, Forecast, Verdict};
 pub use self::older::OlderRequest;
-pub(crate) use self::prepare::named_category;
 use self::{
     admission::Admission,
     commit::Job,
     entry::{Entry, Stored, Target},
 };
+pub(crate) use self::{dry_run::foresee, entry::Draft, prepare::named_category};
 use crate::{
     Caller, Error, Result, Service,
     batcher::{Batcher, Room},
@@ -222,6 +222,16 @@ impl Service {
         Ok(join_all(items.into_iter().map(accept)).await)
     }
 
+    /// For a request that the service has put together itself.
+    pub(crate) async fn admit_and_accept(
+        &self,
+        caller: &Caller,
+        request: SendRequest,
+    ) -> Result<Accepted> {
+        self.intake.admission.spend_rate(&caller.setup, request.to.list().len())?;
+        self.accept(caller, request, false).await
+    }
+
     async fn accept(
         &self,
         caller: &Caller,
@@ -273,6 +283,17 @@ impl Service {
                 Err(Error::Conflict(Invalid::new("key", detail).coded("key_reused")))
             }
         }
+    }
+
+    /// What it would store, having passed every check that needs no recipient.
+    pub(crate) async fn draft_of(
+        &self,
+        caller: &Caller,
+        request: SendRequest,
+    ) -> Result<(Draft, Vec<Warning>)> {
+        let request = SendRequest { dry_run: true, ..request };
+        let (entry, accepted) = self.prepare(caller, request, uuid::Uuid::nil()).await?;
+        Ok((entry.draft.expect("a send has one"), accepted.warnings))
     }
 
     fn trace_result(

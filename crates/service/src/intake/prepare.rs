@@ -116,6 +116,7 @@ impl Service {
             attachments: None,
             send_at: request.send_at,
             terms,
+            campaign: None,
         };
         if !request.attachments.is_empty() {
             let taking = self.take_in_files(

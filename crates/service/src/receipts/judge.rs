@@ -114,8 +114,14 @@ pub fn sightings(
     let Subject { environment, channel, priority, category, template, accepted_at, .. } = *subject;
     let account = subject.attempts.last().and_then(|attempt| attempt.account);
     let stream = Stream { environment, channel, priority, category, template, account };
-    let sighting =
-        |measure, took| Sighting { stream, delivery: subject.id, accepted_at, measure, took };
+    let sighting = |measure, took| Sighting {
+        stream,
+        delivery: subject.id,
+        campaign: subject.campaign,
+        accepted_at,
+        measure,
+        took,
+    };
     let took = first(&[Fact::Delivered]).and_then(|receipt| {
         let attempt =
             subject.attempts.iter().find(|attempt| Some(attempt.number) == receipt.attempt)?;

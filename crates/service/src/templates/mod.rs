@@ -230,15 +230,16 @@ impl Service {
         found.ok_or(Error::NotFound("version"))
     }
 
-    /// The data that the published version reads.
-    pub async fn template_variables(&self, caller: &Caller, key: &str) -> Result<Vec<String>> {
+    /// The data that the published version reads, and the channels that it covers.
+    pub async fn template_outline(
+        &self,
+        caller: &Caller,
+        key: &str,
+    ) -> Result<(Vec<String>, Vec<domain::Channel>)> {
         let template = self.template(caller, key).await?;
         let number = template.published_version.ok_or(Error::NotFound("published template"))?;
-        Ok(self
-            .template_version(caller.setup.scope, template.id, number)
-            .await?
-            .template
-            .variables())
+        let version = self.template_version(caller.setup.scope, template.id, number).await?;
+        Ok((version.template.variables(), version.channels.clone()))
     }
 
     pub async fn templates(&self, caller: &Caller) -> Result<Page<Template>> {

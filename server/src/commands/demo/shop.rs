@@ -146,6 +146,22 @@ fn templates() -> [(&'static str, Value); 3] {
     ]
 }
 
+/// One that goes, and a draft.
+async fn add_campaigns(live: &Api) -> Result<()> {
+    let rule = json!({"field": "attributes.plan", "op": "is", "value": "pro"});
+    live.call(Method::PUT, "/segments/paying", json!({"name": "Paying customers", "rule": rule}))
+        .await?;
+    live.call(Method::PUT, "/topics/arrivals", json!({"name": "New arrivals", "public": true}))
+        .await?;
+    let plan = |name, audience| json!({"name": name, "template": "weekly-offer", "data": {"percent": 30}, "audience": audience});
+    let going = live
+        .call(Method::POST, "/campaigns", plan("Thank-you sale", json!({"segment": "paying"})))
+        .await?;
+    let start = format!("/campaigns/{}/start", going["id"].as_str().context("a campaign")?);
+    live.call(Method::POST, &start, Value::Null).await?;
+    live.call(Method::POST, "/campaigns", plan("Winter sale", json!({"all": true}))).await.map(drop)
+}
+
 impl Shop {
     pub async fn open(url: &str, tenant: &NewTenant) -> Result<Self> {
         let client = Client::builder().no_proxy().build()?;
@@ -183,6 +199,7 @@ impl Shop {
                     .await?;
             }
         }
+        add_campaigns(&live).await?;
         Ok(Self { live, test, mail, texts, _others: [spare, push] })
     }
 }

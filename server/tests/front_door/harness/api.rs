@@ -185,6 +185,12 @@ impl Api {
         self.get(&path).await.ok()
     }
 
+    /// Of the template `t` to everyone, unless `plan` says otherwise. Returns its path.
+    pub async fn draft(&self, plan: Value) -> String {
+        let plan = json!({"name": "News", "template": "t", "audience": {"all": true}}).with(plan);
+        format!("/v1/campaigns/{}", self.post("/v1/campaigns", plan).await.ok()["id"].text())
+    }
+
     pub async fn deliveries_of(&self, notification: &str) -> Value {
         self.get(&format!("/v1/notifications/{notification}")).await.ok()["deliveries"].take()
     }

@@ -1,0 +1,183 @@
+//! Drafting a campaign.
+
+use domain::{
+    CampaignId, Invalid, Permission, Time,
+    campaign::{Audience, Plan},
+};
+use leptos::prelude::*;
+use serde_json::Value;
+use service::{Error, Paging};
+
+use super::path_of;
+use crate::{
+    pages::{
+        person_form::attribute_text,
+        send::{data_fields, published_templates, template_picker},
+    },
+    ui::*,
+    web::{Form, Page, Reply},
+};
+
+const MOST_CHOICES: usize = 1000;
+
+fn filled_from(page: &Page, plan: &Plan) -> Form {
+    fn add_data(form: &mut Form, path: String, value: &Value) {
+        match value {
+            Value::Object(fields) => fields
+                .iter()
+                .for_each(|(key, value)| add_data(form, format!("{path}.{key}"), value)),
+            value => form.tick(&path, attribute_text(value)),
+        }
+    }
+    let audience = match &plan.audience {
+        Audience::All(_) => "all".to_owned(),
+        Audience::Topic(key) => format!("topic:{key}"),
+        Audience::Segment(key) => format!("segment:{key}"),
+    };
+    let (timing, at) = match (plan.send_at, plan.local_time) {
+        (Some(at), _) => ("instant", page.place.as_typed(at)),
+        (_, Some(local)) => ("local", local.to_string()),
+        _ => ("now", String::new()),
+    };
+    let mut form = Form::default()
+        .with("name", &plan.name)
+        .with("template", &plan.template)
+        .with("audience", audience);
+    form = form
+        .with("timing", timing)
+        .with("send_at", at)
+        .with_any("expires_at", plan.expires_at.map(|at| page.place.as_typed(at)));
+    plan.channels.iter().flatten().for_each(|channel| form.tick("channels", channel));
+    add_data(&mut form, "json.data".to_owned(), &Value::Object(plan.data.clone()));
+    form
+}
+
+fn read(page: &Page, form: &Form) -> Result<Plan, Invalid> {
+    let audience = match form.text("audience").split_once(':') {
+        Some(("topic", key)) => Audience::Topic(key.to_owned()),
+        Some(("segment", key)) => Audience::Segment(key.to_owned()),
+        _ if form.text("audience") == "all" => Audience::All(true),
+        _ => return Err(Invalid::new("audience", "Choose who it goes to.")),
+    };
+    let (send_at, local_time) = match (form.text("timing"), form.filled("send_at")) {
+        ("now", None) => (None, None),
+        ("now", Some(_)) => {
+            return Err(Invalid::new("send_at", "Empty this, or choose above how it is meant."));
+        }
+        (_, None) => return Err(Invalid::new("send_at", "Give a date and a time.")),
+        ("local", _) => (None, form.read("send_at")?),
+        _ => (form.time("send_at", &page.place.zone)?, None),
+    };
+    let channels: Vec<_> = form.all("channels").flat_map(str::parse).collect();
+    if channels.is_empty() {
+        return Err(Invalid::new("channels", "Choose at least one."));
+    }
+    Ok(Plan {
+        name: form.text("name").trim().to_owned(),
+        template: form.text("template").to_owned(),
+        version: None,
+        data: islands::send_request(&form.fields)["data"].as_object().cloned().unwrap_or_default(),
+        channels: Some(channels),
+        audience,
+        send_at,
+        local_time,
+        expires_at: form.time("expires_at", &page.place.zone)?,
+    })
+}
+
+async fn show(page: &Page, title: &'static str, mut form: Form) -> Reply {
+    let (service, caller, templates) =
+        (&page.service, &page.caller, published_templates(page).await?);
+    let chosen = [page.query.text("template"), form.text("template")]
+        .into_iter()
+        .find(|key| templates.iter().any(|(known, _)| known == key));
+    let Some(key) = chosen.or(templates.first().map(|(key, _)| &**key)).map(str::to_owned) else {
+        return page.show(Section::Campaigns, title, form, || {
+            view! {
+                <Heading title lead="A campaign sends a template." />
+                <Empty title="No template is published here" advice="Write one and publish it in this environment, and then come back.">{go("/templates", "Open the templates", "button")}</Empty>
+            }.into_any()
+        });
+    };
+    let (variables, covered) = service.template_outline(caller, &key).await?;
+    if form.status().is_success() && form.filled("channels").is_none() {
+        covered.iter().for_each(|channel| form.tick("channels", channel));
+    }
+    let segments = service.segments(caller, Paging::first(MOST_CHOICES)).await?.data.into_iter();
+    let topics = service.topics(caller, Paging::first(MOST_CHOICES)).await?.data.into_iter();
+    let mut audiences = choices([("all", "Everyone")]);
+    audiences.extend(
+        segments.map(|it| (format!("segment:{}", it.key), format!("Segment: {}", it.name))),
+    );
+    audiences.extend(topics.map(|it| (format!("topic:{}", it.key), format!("Topic: {}", it.name))));
+
+    page.show(Section::Campaigns, title, form, || {
+        let channels = covered.iter().map(|&channel| (channel.as_str(), words::channel(channel).to_owned(), "")).collect();
+        let zone = place().format(Time::now(), "%Z");
+        let timings = vec![
+            ("now", "When I start it".to_owned(), ""),
+            ("instant", format!("At one instant, in {zone}"), ""),
+            ("local", "At each person's local time".to_owned(), "Where that time has passed, it goes at once."),
+        ];
+        let picker = template_picker(&key, templates);
+        view! {
+            <Heading title lead="Nothing is sent until you have seen its forecast and started it." />
+            <div class="narrow stack">
+                {picker}
+                <Post submit="Save and see the forecast">
+                    <input type="hidden" name="template" value=key />
+                    <Field name="name" label="Name" required=true help="Only your team sees it." />
+                    <Select name="audience" label="Audience" choices=audiences blank="Choose" />
+                    <Ticks name="channels" label="Channels" kind="checkbox" ticks=channels />
+                    {(!variables.is_empty()).then(|| view! { <h2>"The template's data"</h2>{data_fields(variables)} })}
+                    <Ticks name="timing" label="Send" kind="radio" ticks=timings />
+                    <div class="pair">
+                        <Field name="send_at" label="Date and time" kind="datetime-local" />
+                        <Field name="expires_at" label=format!("Deadline, in {zone} (optional)") kind="datetime-local" help="What has not gone by then expires." />
+                    </div>
+                </Post>
+            </div>
+        }
+        .into_any()
+    })
+}
+
+pub async fn new(page: Page) -> Reply {
+    page.caller.allowed_to(Permission::Campaigns)?;
+    show(
+        &page,
+        "New campaign",
+        Form::default().with("timing", "now").with("audience", page.query.text("audience")),
+    )
+    .await
+}
+
+pub async fn edit(page: Page) -> Reply {
+    page.caller.allowed_to(Permission::Campaigns)?;
+    let campaign = page.service.campaign(&page.caller, page.id()?).await?;
+    show(&page, "Edit the campaign", filled_from(&page, &campaign.plan)).await
+}
+
+async fn submit(page: &Page, id: Option<CampaignId>, title: &'static str, form: Form) -> Reply {
+    let (service, caller) = (&page.service, &page.caller);
+    let saved: Result<_, Error> = match (read(page, &form), id) {
+        (Ok(plan), Some(id)) => service.edit_campaign(caller, id, plan).await,
+        (Ok(plan), None) => service.add_campaign(caller, plan).await,
+        (Err(invalid), _) => Err(invalid.into()),
+    };
+    match saved {
+        Ok(campaign) => page.done(&path_of(campaign.id), "The draft is saved.").await,
+        Err(error) => show(page, title, form.refused(error)?).await,
+    }
+}
+
+pub async fn add(page: Page, form: Form) -> Reply {
+    page.caller.allowed_to(Permission::Campaigns)?;
+    submit(&page, None, "New campaign", form).await
+}
+
+pub async fn save(page: Page, form: Form) -> Reply {
+    page.caller.allowed_to(Permission::Campaigns)?;
+    let campaign = page.service.campaign(&page.caller, page.id()?).await?;
+    submit(&page, Some(campaign.id), "Edit the campaign", form).await
+}

@@ -1,0 +1,87 @@
+import { looksRight } from "../support/looks";
+import { callApi, confirm, connectProvider, createKey, fill, follow, hydrated, press, signUp, title } from "../support/steps";
+import { expect, test } from "../support/tidings";
+
+test("a segment is built, and a campaign to it is foreseen, started, paused and finished", async ({ page, tidings }) => {
+  test.setTimeout(240_000);
+  const { live } = await signUp(page, tidings);
+  await connectProvider(page, tidings, live);
+  const provider = page.url();
+  await fill(page, "Messages a second", "1");
+  await press(page, "Save changes");
+  const key = await createKey(page, live, "Backend", ["recipients", "templates"]);
+  const email = { subject: "{{ headline }}", text: "Read all about it." };
+  await callApi(page, key, "/v1/templates/news/versions", { category: "promotional", content: { email }, publish: true });
+  const rows = Array.from({ length: 240 }, (_, n) => {
+    const [address, optOut] = [n % 10 === 1 ? "" : `u${n}@example.com`, n % 20 === 3 ? "promotional" : ""];
+    return [`u${n}`, address, n % 2 ? "pro" : "free", n % 3 ? "en" : "fr", n % 5 ? "" : "tips", optOut].join(",");
+  });
+  await page.request.post("/v1/imports", { data: ["id,email,plan,locale,topics,opt_out", ...rows].join("\n"), headers: { authorization: `Bearer ${key}` } });
+
+  await page.goto(`${live}/topics`);
+  await expect(async () => {
+    await page.reload();
+    await expect(page.getByRole("row", { name: "tips" })).toBeVisible({ timeout: 200 });
+  }).toPass();
+  await looksRight(page, "topics");
+  await follow(page, "Segments");
+  await follow(page, "New segment");
+  const count = page.locator("#members .figure");
+  await expect(count).toHaveText("240 people");
+  await fill(page, "Name", "Paying readers");
+  await fill(page, "Key", "paying");
+  await press(page, "+ Attribute");
+  await hydrated(page);
+  await fill(page, "Attribute", "plan");
+  await fill(page, "Value", "pro");
+  await expect(count).toHaveText("120 people");
+  await press(page, "+ Group");
+  const group = page.locator(".rules .rules");
+  await group.getByRole("button", { name: "+ Locale" }).click();
+  await group.getByRole("textbox").fill("en");
+  await group.getByRole("button", { name: "+ Topic" }).click();
+  await hydrated(page);
+  await expect(page.locator("#members")).toContainText("Line 2.2's value");
+  await group.getByLabel("Topic", { exact: true }).selectOption("tips");
+  await expect(count).toHaveText("88 people");
+  await looksRight(page, "segment");
+  await press(page, "Save segment");
+  await looksRight(page, "segments");
+
+  await follow(page, "New campaign");
+  await fill(page, "Name", "Spring <b>news</b>");
+  await press(page, "Save and see the forecast");
+  await expect(page.getByRole("alert")).toContainText("needs `headline`");
+  await fill(page, "headline", "Spring is here");
+  await looksRight(page, "campaign-form");
+  await press(page, "Save and see the forecast");
+  await expect(title(page)).toHaveText("Spring <b>news</b>");
+  const campaign = page.url();
+  const bar = (name: string) => page.locator(".bars li", { hasText: name }).locator("span").nth(1);
+  const reasons = [bar("has no address"), bar("opted out")];
+  const foreseen = await Promise.all([bar("Would go"), ...reasons].map((figure) => figure.innerText()));
+  expect(foreseen).toEqual(["64", "16", "8"]);
+  await looksRight(page, "campaign-draft");
+  await press(page, "Send test");
+  await expect(page.locator("tbody tr")).toHaveCount(1);
+
+  await page.goto(campaign);
+  await confirm(page, "Start");
+  await expect(page.locator("#answer")).toContainText("left.");
+  await expect(bar("Handed off")).toBeVisible();
+  await press(page, "Pause");
+  await expect(page.locator("#answer")).toContainText("Paused.");
+  await expect(bar("Not queued yet")).toBeVisible();
+  await looksRight(page, "campaign-paused");
+  await page.goto(provider);
+  await fill(page, "Messages a second", "500");
+  await press(page, "Save changes");
+  await page.goto(campaign);
+  await press(page, "Resume");
+  await expect(page.locator("#answer")).toContainText("Finished", { timeout: 30_000 });
+  expect(await Promise.all([bar("Handed off"), ...reasons].map((figure) => figure.innerText()))).toEqual(foreseen);
+  await follow(page, "The recipient opted out");
+  await expect(page.locator("tbody tr")).toHaveCount(8);
+  await page.goto(`${live}/campaigns`);
+  await looksRight(page, "campaigns");
+});
