@@ -30,8 +30,14 @@ fn main() -> Result<()> {
         fs::copy(Path::new("assets").join(name), out.join(name))?;
     }
 
+    let widget_style = format!("`{}`", fs::read_to_string("../style/inbox.css")?);
+    fs::write(
+        out.join("inbox.js"),
+        fs::read_to_string("assets/inbox.js")?.replace("\"inbox.css\"", &widget_style),
+    )?;
+
     let mut version = DefaultHasher::new();
-    for name in ["islands.js", "islands_bg.wasm", "style.css", "start.js", "icon.svg"] {
+    for name in ["islands.js", "islands_bg.wasm", "style.css", "start.js", "icon.svg", "inbox.js"] {
         let bytes = fs::read(out.join(name))?;
         version.write(&bytes);
         let mut packed = GzEncoder::new(Vec::new(), Compression::best());

@@ -26,6 +26,8 @@ pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &Cancellat
         every(ms(250), "gather audiences", stop, || service.gather_audiences()),
         every(ms(100), "expand campaigns", stop, || service.expand_campaigns()),
         every(ms(500), "watch campaigns", stop, || service.watch_campaigns()),
+        every(ms(200), "follow routes", stop, || service.follow_cascades()),
+        every(ms(250), "close digests", stop, || service.close_digests()),
     );
 }
 
@@ -41,6 +43,16 @@ pub async fn watch_limits(service: &Service, stop: &CancellationToken) {
         every(Duration::from_secs(1), "count refused callbacks", stop, || service
             .store_callback_failures()),
     );
+}
+
+/// Keeps a server's inbox streams fed until `stop`, and then ends them.
+pub async fn feed_streams(service: &Service, stop: &CancellationToken) {
+    tokio::join!(
+        every(Duration::from_millis(250), "hear of inboxes", stop, || service.hear_of_inboxes()),
+        every(Duration::from_secs(5), "catch up inboxes", stop, || service.catch_up_streams()),
+        every(Duration::from_secs(15), "say who is online", stop, || service.renew_presence()),
+    );
+    service.end_streams();
 }
 
 /// What any process does for the database until `stop`, so that intake can go on without a worker.

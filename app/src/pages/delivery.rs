@@ -5,7 +5,7 @@ use axum::{
     response::{Html, IntoResponse},
 };
 use domain::{
-    DeliveryId, Message, Mode, Money, Permission, Reason, Status, Time, outcome::Outcome,
+    Channel, DeliveryId, Message, Mode, Money, Permission, Reason, Status, Time, outcome::Outcome,
     recipient::ERASED,
 };
 use leptos::prelude::*;
@@ -92,6 +92,9 @@ fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
         (Status::HandedOff, _) if place().mode == Mode::Test => {
             linked(&format!("/sandbox?open={id}"), "See it in the sandbox")
         }
+        (Status::HandedOff, _) if delivery.channel == Channel::InApp => {
+            text("It is in their inbox.")
+        }
         (Status::HandedOff, _) => text("That is not proof that it arrived."),
         _ => ().into_any(),
     };
@@ -133,7 +136,7 @@ fn timeline_card(timeline: Vec<Moment>) -> AnyView {
         let clock = place().format(moment.at, "%-d %b, %H:%M:%S%.3f %Z");
         view! {
             <li class=moment.event.map_or(words::status(moment.status).1.class(), |_| "")>
-                <p>{sentence} " " {moment.detail.filter(|_| moment.status == Status::HandedOff || moment.event.is_some())}</p>
+                <p>{sentence} " " {moment.detail.filter(|_| matches!(moment.status, Status::HandedOff | Status::Cancelled) || moment.event.is_some())}</p>
                 <p class="muted small">{when(moment.at)} " · " {clock}</p>
             </li>
         }
@@ -146,6 +149,7 @@ fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> 
     if attempts.is_empty() {
         return ().into_any();
     }
+    let own = if place().mode == Mode::Test { "Sandbox" } else { "Inbox" };
     let row = |attempt: Attempt| {
         let provider = providers.iter().find(|provider| Some(provider.id) == attempt.provider);
         let outcome = match attempt.outcome {
@@ -162,7 +166,7 @@ fn attempt_list(attempts: Vec<Attempt>, providers: &[Provider], cost: Money) -> 
         };
         [
             text(attempt.number),
-            two_lines(text(provider.map_or("Sandbox", |provider| &provider.name)), attempt.to),
+            two_lines(text(provider.map_or(own, |provider| &provider.name)), attempt.to),
             two_lines(
                 text(
                     outcome.to_owned()

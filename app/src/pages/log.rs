@@ -4,6 +4,7 @@ use domain::{Channel, Invalid, Priority, Status, Time};
 use leptos::prelude::*;
 use service::{
     Paging,
+    digests::Event,
     history::Delivery,
     log::LogFilter,
     refusals::{Filter, Refusal},
@@ -52,6 +53,10 @@ pub async fn deliveries(page: Page) -> Reply {
     let search = Filter { search: query.filled("search"), ..Filter::default() };
     let was_refused = search.search.is_some()
         && !service.refusals(caller, &search, Paging::first(1)).await?.data.is_empty();
+    let events = match query.filled("search") {
+        Some(text) => service.digest_events(caller, text).await?,
+        None => Vec::new(),
+    };
     let categories =
         choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
     let templates =
@@ -59,6 +64,7 @@ pub async fn deliveries(page: Page) -> Reply {
     page.show(Section::Log, "Log", form, || {
         let is_filtered = query.fields.iter().any(|(_, value)| !value.is_empty());
         let list = match (found.data.is_empty(), is_filtered) {
+            (true, _) if !events.is_empty() => ().into_any(),
             (true, false) => no_deliveries_yet(),
             (true, true) => nothing_matches("/log"),
             (false, _) => delivery_table(found.data),
@@ -67,7 +73,7 @@ pub async fn deliveries(page: Page) -> Reply {
         let notice = was_refused.then(|| view! {
             <Notice tone=Tone::Warn>"Some requests that match were refused or were duplicates. " {refused}</Notice>
         });
-        (heading(&query, false), filters(&query, categories, templates), notice, list, pager("/log", &query, found.next)).into_any()
+        (heading(&query, false), filters(&query, categories, templates), notice, event_table(events), list, pager("/log", &query, found.next)).into_any()
     })
 }
 
@@ -132,6 +138,30 @@ fn nothing_matches(path: &'static str) -> AnyView {
         </Empty>
     }
     .into_any()
+}
+
+/// Events that digests take in place of deliveries.
+pub fn event_table(events: Vec<Event>) -> AnyView {
+    let row = |Event { notification, recipient, key, status, closes_at, digest }| {
+        let outcome = match (digest, closes_at) {
+            (Some(digest), _) => linked(&format!("/log?search={digest}"), "Carried by a digest"),
+            (_, Some(at)) => text(format!("Gathered for a digest at {}", place().exactly(at))),
+            _ => text(words::capital(status.as_str())),
+        };
+        [
+            text(recipient),
+            outcome,
+            text(key),
+            linked(&format!("/log?search={notification}"), notification),
+        ]
+    };
+    let columns = [
+        ("Recipient", "text"),
+        ("Event", "text"),
+        ("Digest", "wide text"),
+        ("Notification", "wide text"),
+    ];
+    (!events.is_empty()).then(|| table(columns, events.into_iter().take(50).map(row))).into_any()
 }
 
 pub fn status_badge(status: Status) -> AnyView {

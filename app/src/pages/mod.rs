@@ -10,6 +10,7 @@ mod dry_run;
 mod entry;
 mod home;
 mod imports;
+mod inbox;
 mod keys;
 mod log;
 mod overview;
@@ -132,6 +133,9 @@ pub fn routes() -> Vec<Route> {
         POST "/templates/{id}/publish" => templates::history::publish,
         GET "/snippet" => templates::snippet::show,
         POST "/snippet" => templates::snippet::save,
+        GET "/inbox" => inbox::show,
+        POST "/inbox" => inbox::save_origins,
+        POST "/inbox/sample" => inbox::send_sample,
         GET "/categories" => categories::list,
         GET "/new-category" => categories::new,
         POST "/new-category" => categories::add,

@@ -10,7 +10,11 @@ use service::{
     Error, Paging, consent::Record, log::LogFilter, recipients::Recipient, topics::Topic,
 };
 
-use super::{log::delivery_table, person_form::attribute_text, suppressions::suppression_table};
+use super::{
+    log::{delivery_table, event_table},
+    person_form::attribute_text,
+    suppressions::suppression_table,
+};
 use crate::{
     ui::{preferences::Grid, *},
     web::{Form, Page, Reply, download},
@@ -64,6 +68,7 @@ async fn show_with(page: &Page, rows: &Rows, form: Form) -> Reply {
         service.latest_consent(caller, &id, RECORDS).await?,
         service.suppressions_of(caller, &id).await?,
     );
+    let events = service.digest_events(caller, &id).await?;
     let link = service.recipient_links(caller, &id).await.ok().map(|links| links.preferences_url);
     let title = person.profile.name.clone().unwrap_or(id.clone());
     page.show(Section::Recipients, &title, form, || {
@@ -82,6 +87,7 @@ async fn show_with(page: &Page, rows: &Rows, form: Form) -> Reply {
             <Heading title=title.clone() lead>{buttons}</Heading>
             {(!held.is_empty()).then(|| view! { <h2>"Suppressions"</h2> {suppression_table(held, may_change)} })}
             <div class="row apart"><h2>"Messages"</h2>{all_messages}</div>
+            {event_table(events)}
             {if messages.data.is_empty() { nothing("Nothing has been sent to them.") } else { delivery_table(messages.data) }}
             <div class="split">
                 <Card title="Preferences">

@@ -129,6 +129,7 @@ fn read(form: &Form) -> Result<SettingsChange, Invalid> {
     }
     Ok(SettingsChange {
         routing,
+        inbox_origins: None,
         muted_alerts: Some(
             AlertKind::ALL
                 .iter()

@@ -24,6 +24,7 @@ pub enum Section {
     Sandbox,
     Recipients,
     Templates,
+    Inbox,
     Categories,
     Providers,
     Keys,
@@ -45,6 +46,7 @@ impl Section {
             Self::Sandbox => ("Sandbox", "/sandbox", icon::TRAY),
             Self::Recipients => ("Recipients", "/recipients", icon::CARD),
             Self::Templates => ("Templates", "/templates", icon::PAGE),
+            Self::Inbox => ("In-app inbox", "/inbox", icon::BELL),
             Self::Categories => ("Categories", "/categories", icon::TAG),
             Self::Settings => ("Settings", "/settings", icon::SLIDERS),
             Self::Providers => ("Providers", "/providers", icon::PLUG),
@@ -155,7 +157,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
         <nav id="navigation" popover="auto" aria-label="Main">
             {entries(&[Section::Home, Section::Overview, Section::Log, Section::Attention, Section::Send, Section::Campaigns, Section::Sandbox])}
             <hr />
-            {entries(&[Section::Recipients, Section::Templates, Section::Categories])}
+            {entries(&[Section::Recipients, Section::Templates, Section::Categories, Section::Inbox])}
             <hr />
             {entries(&[Section::Providers, Section::Keys, Section::Settings, Section::Team, Section::Audit])}
             <hr />

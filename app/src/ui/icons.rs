@@ -21,6 +21,7 @@ pub mod icon {
     pub const FLAG: &str = "M3.5 14V2.5h9l-2 3 2 3h-9";
     pub const BARS: &str = "M3.5 13.5v-5M8 13.5v-11M12.5 13.5V6";
     pub const HORN: &str = "M2.5 6v4h3l8 3V3l-8 3zM5.5 10l1 3.5H8";
+    pub const BELL: &str = "M3 11.5h10l-1.2-2V6.3a3.8 3.8 0 0 0-7.6 0v3.2zM6.7 13.8h2.6";
     pub const CHECK: &str = "M4 8.5l2.8 2.8L12 5.5";
     pub const CHOOSE: &str = "M5 6l3-3 3 3M5 10l3 3 3-3";
 }

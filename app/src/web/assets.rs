@@ -36,6 +36,7 @@ static ASSETS: &[Asset] = assets! {
     "style.css": "text/css; charset=utf-8",
     "start.js": "text/javascript; charset=utf-8",
     "islands.js": "text/javascript; charset=utf-8",
+    "inbox.js": "text/javascript; charset=utf-8",
     "islands_bg.wasm": "application/wasm",
     "icon.svg": "image/svg+xml",
 };
@@ -45,18 +46,20 @@ pub fn url(name: &str) -> String {
 }
 
 pub fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    Router::new().route(&url("{name}"), get(serve))
+    let versioned = async |Path(name): Path<String>, request: HeaderMap| {
+        serve(&name, &request, "public, max-age=31536000, immutable")
+    };
+    // Tenants' pages name this one, so its address stays the same.
+    let widget = async |request: HeaderMap| serve("inbox.js", &request, "public, max-age=3600");
+    Router::new().route(&url("{name}"), get(versioned)).route("/inbox.js", get(widget))
 }
 
-async fn serve(Path(name): Path<String>, request: HeaderMap) -> Response {
+fn serve(name: &str, request: &HeaderMap, caching: &'static str) -> Response {
     let Some(asset) = ASSETS.iter().find(|asset| asset.name == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let headers = [
-        (CONTENT_TYPE, asset.content_type),
-        (CACHE_CONTROL, "public, max-age=31536000, immutable"),
-        (VARY, "Accept-Encoding"),
-    ];
+    let headers =
+        [(CONTENT_TYPE, asset.content_type), (CACHE_CONTROL, caching), (VARY, "Accept-Encoding")];
     let accepted = request.get(ACCEPT_ENCODING).and_then(|value| value.to_str().ok());
     if accepted.is_some_and(|accepted| accepted.contains("gzip")) {
         (headers, [(CONTENT_ENCODING, "gzip")], asset.gzipped).into_response()

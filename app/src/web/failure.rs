@@ -48,7 +48,7 @@ impl IntoResponse for Failure {
         }
         let words = error.to_string();
         let (status, title, words) = match error {
-            Error::Unauthenticated => {
+            Error::Unauthenticated | Error::NoInboxToken => {
                 return redirect(
                     &Form::default().with("next", next.unwrap_or_default()).link("/sign-in"),
                 );

@@ -4,6 +4,7 @@
 mod campaign;
 mod client;
 mod email;
+mod inbox;
 mod instance;
 mod log;
 mod overview;
@@ -34,6 +35,8 @@ enum Benchmark {
     People,
     /// A campaign to a million, beside urgent sends and another tenant's
     Campaign,
+    /// Open inbox streams, a reader that stalls, and digests that are all due at once
+    Inbox,
     /// Rendering, previews, and a large attachment to many people
     Email,
     /// A slow provider's quota, receipts, and each adapter
@@ -83,6 +86,7 @@ async fn main() -> Result<()> {
         Benchmark::Overview => return overview::run(&options).await,
         Benchmark::People => return people::run(&options).await,
         Benchmark::Campaign => return campaign::run(&options).await,
+        Benchmark::Inbox => return inbox::run(&options).await,
         Benchmark::Email => return email::run(&options).await,
         Benchmark::Providers => return providers::run(&options).await,
         Benchmark::Send => {}

@@ -38,7 +38,15 @@ pub fn micros_each(
 
 /// The most memory that the process has held at once.
 pub fn peak_megabytes(pid: u32) -> Option<u64> {
+    status_megabytes(pid, "VmHWM:")
+}
+
+pub fn megabytes(pid: u32) -> Option<u64> {
+    status_megabytes(pid, "VmRSS:")
+}
+
+fn status_megabytes(pid: u32, name: &str) -> Option<u64> {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
-    Some(peak.trim().trim_end_matches(" kB").parse::<u64>().ok()? / 1024)
+    let size = status.lines().find_map(|line| line.strip_prefix(name))?;
+    Some(size.trim().trim_end_matches(" kB").parse::<u64>().ok()? / 1024)
 }

@@ -27,6 +27,11 @@ impl Status {
 words! {
     Reason as "text" {
         Scheduled,
+        Standby,
+        WaitEnded,
+        EarlierChannelFailed,
+        Online,
+        ReachedElsewhere,
         Retry,
         RetriedByHand,
         Quota,
@@ -73,6 +78,11 @@ impl Reason {
     pub fn explain(self) -> &'static str {
         match self {
             Self::Scheduled => "it is scheduled for later",
+            Self::Standby => "another channel of its route is tried first",
+            Self::WaitEnded => "the wait for the channel before it has ended",
+            Self::EarlierChannelFailed => "the channel before it could not be used",
+            Self::Online => "the recipient was online, and is told in the app alone",
+            Self::ReachedElsewhere => "another channel of its route reached the recipient",
             Self::Retry => "the last attempt failed and will be repeated",
             Self::RetriedByHand => "it was retried by hand",
             Self::Quota => "the provider account's quota is in use",

@@ -122,6 +122,11 @@ impl DeliveryId {
         time_of(self.0) - HOUR
     }
 
+    /// Another of the same notification's.
+    pub fn offset(self, by: i16) -> Self {
+        Self(Uuid::from_u128(self.0.as_u128().wrapping_add_signed(by.into())))
+    }
+
     pub fn notification(self) -> NotificationId {
         NotificationId(Uuid::from_u128(self.0.as_u128() & !ORDINAL_BITS))
     }

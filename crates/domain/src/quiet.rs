@@ -12,6 +12,12 @@ use crate::Time;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Clock(civil::Time);
 
+impl Clock {
+    pub fn on(self, day: civil::Date) -> civil::DateTime {
+        day.to_datetime(self.0)
+    }
+}
+
 impl FromStr for Clock {
     type Err = &'static str;
 

@@ -6,7 +6,7 @@ use serde::{
     Deserialize, Deserializer, Serialize,
     de::{self, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
-use sha2::{Digest, Sha256};
+use sha2::{Digest as _, Sha256};
 use utoipa::ToSchema;
 use uuid::Uuid;
 
@@ -14,6 +14,8 @@ use crate::{
     Category, Channel, Class, Content, Invalid, Message, Priority, Span, Time,
     address::Region,
     attachment::{self, Attachment},
+    cascade::Cascade,
+    digest::Digest,
     input::{Data, MOST_DATA, check_name},
     recipient::Person,
     time::DAY,
@@ -47,6 +49,12 @@ pub struct SendRequest {
     /// Defaults to all that the content covers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub channels: Option<Vec<Channel>>,
+    /// In place of `channels`: those to try in turn. Defaults to the template's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<Cascade>,
+    /// Gathers it with others into one message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<Priority>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -149,7 +157,8 @@ impl SendRequest {
     pub fn to(to: To) -> Self {
         let (key, template, version, data, content, channels, priority, category) =
             Default::default();
-        let (send_at, expires_in, expires_at, attachments, fallback, dry_run) = Default::default();
+        let (route, digest, send_at, expires_in, expires_at, attachments, fallback, dry_run) =
+            Default::default();
         Self {
             key,
             to,
@@ -158,6 +167,8 @@ impl SendRequest {
             data,
             content,
             channels,
+            route,
+            digest,
             priority,
             category,
             send_at,
@@ -200,6 +211,18 @@ impl SendRequest {
             self.attachments.append(&mut email.attachments);
         }
         attachment::validate(&self.attachments).map_err(|invalid| invalid.under("attachments"))?;
+        if self.route.is_some() && self.channels.is_some() {
+            return Err(Invalid::new("route", "Give channels or route, not both."));
+        }
+        if let Some(digest) = &self.digest {
+            digest.validate().map_err(|invalid| invalid.under("digest"))?;
+            if self.template.is_none() || !self.attachments.is_empty() {
+                return Err(Invalid::new(
+                    "digest",
+                    "A digest needs a template, and takes no attachments.",
+                ));
+            }
+        }
         match (&self.template, &self.content) {
             (Some(_), None) => Ok(()),
             (Some(_), Some(_)) => {

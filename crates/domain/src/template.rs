@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{
     Channel, Content, Invalid, Priority,
+    cascade::Cascade,
     input::{MEGABYTE, check_name},
     recipient::language_tag,
 };
@@ -53,6 +54,9 @@ pub struct Draft {
     pub name: Option<String>,
     pub category: String,
     pub priority: Option<Priority>,
+    /// For sends that name neither channels nor a route.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<Cascade>,
     #[serde(default)]
     pub syntax: Syntax,
     /// The language of `content`, for its dates, numbers and plurals. `en` by default.
@@ -203,6 +207,10 @@ impl Draft {
         if covered.is_empty() {
             return Err(Invalid::new("content", "Give content for email, sms, push or in_app."));
         }
+        self.route
+            .iter()
+            .try_for_each(|route| route.validate(&covered))
+            .map_err(|invalid| invalid.under("route"))?;
         self.contents().try_for_each(|(tag, content)| {
             check_content(content, &covered).map_err(|invalid| invalid.under(field_of(tag)))
         })

@@ -3,6 +3,7 @@
 //! Nothing here is the truth. Any of it can be lost, and the sweeper rebuilds it from Postgres.
 
 mod breaker;
+mod inboxes;
 mod jobs;
 mod presence;
 mod quota;

@@ -1,8 +1,8 @@
 //! Reading back one notification, or one delivery's content, attempts and events.
 
 use domain::{
-    AccountId, CategoryId, DeliveryId, Money, NotificationId, Priority, Reason, RecipientId,
-    Status, TemplateId, Time, outcome::Outcome,
+    AccountId, CategoryId, Channel, DeliveryId, Money, NotificationId, Priority, Reason,
+    RecipientId, Status, TemplateId, Time, outcome::Outcome,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,7 +25,7 @@ pub struct Notification {
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Attempt {
     pub number: i32,
-    /// Null for the sandbox.
+    /// Null for the inbox and the sandbox.
     pub provider: Option<AccountId>,
     pub to: String,
     /// The number of the recipient's newest consent record at the time. Null if they had none.
@@ -80,13 +80,17 @@ pub async fn notification(
     .await?)
 }
 
-pub async fn exists(db: &mut Connection, scope: Scope, id: DeliveryId) -> Result<bool> {
+pub async fn addressee(
+    db: &mut Connection,
+    scope: Scope,
+    id: DeliveryId,
+) -> Result<Option<(RecipientId, Channel)>> {
     let found = sqlx::query!(
-        "select from deliveries where environment_id = $1 and id = $2",
+        "select recipient_id, channel from deliveries where environment_id = $1 and id = $2",
         scope.environment.0,
         id.0,
     );
-    Ok(found.fetch_optional(db).await?.is_some())
+    Ok(found.fetch_optional(db).await?.map(|row| (row.recipient_id.into(), row.channel)))
 }
 
 pub async fn material(

@@ -2,11 +2,18 @@
 
 use domain::{
     CampaignId, CategoryId, Channel, DeliveryId, EnvironmentId, NotificationId, Priority, Reason,
-    RecipientId, Status, TemplateId, Time, send::Terms, time::DAY,
+    RecipientId, Status, TemplateId, Time,
+    cascade::Cascade,
+    send::{DEFAULT_LIFETIME, Terms},
+    time::DAY,
 };
 use uuid::Uuid;
 
-use crate::{Connection, Result, Scope, column, sparse};
+use crate::{
+    Connection, Result, Scope,
+    cascades::{self, Check},
+    column, sparse,
+};
 
 /// A notification's claim to be the first with its key.
 #[derive(Debug, Clone)]
@@ -44,6 +51,7 @@ pub struct Notification {
     pub send_at: Option<Time>,
     pub terms: Terms,
     pub campaign: Option<CampaignId>,
+    pub cascade: Option<Cascade>,
 }
 
 impl Notification {
@@ -62,6 +70,30 @@ pub struct Delivery<'a> {
     pub reason: Option<Reason>,
     pub data: Option<&'a str>,
     pub weight: i32,
+    /// Its place in its notification's cascade.
+    pub step: Option<i16>,
+}
+
+impl Delivery<'_> {
+    /// When it is due, and when it expires. One that stands by is never due until it gets its turn.
+    fn span(&self) -> (Time, Time) {
+        let Notification { terms, cascade, .. } = self.notification;
+        match cascade.as_ref().filter(|_| self.reason == Some(Reason::Standby)) {
+            Some(Cascade { wait, order, .. }) => {
+                let end = terms
+                    .deadline
+                    .unwrap_or(terms.due_at + wait.0 * order.len() as u32 + DEFAULT_LIFETIME);
+                (end, end)
+            }
+            None => (terms.due_at, terms.expires_at()),
+        }
+    }
+
+    fn turn_at(&self) -> Option<Time> {
+        self.step
+            .filter(|_| self.reason != Some(Reason::Standby))
+            .map(|_| self.notification.terms.due_at)
+    }
 }
 
 /// Returns the notifications that won their keys. No two of `keys` may be the same key.
@@ -164,8 +196,8 @@ pub async fn insert(
         column(deliveries, |d| d.notification.category) as _,
         column(deliveries, |d| d.notification.terms.priority) as _,
         column(deliveries, |d| d.notification.template.map(|(id, _)| id)) as _,
-        column(deliveries, |d| d.notification.terms.due_at) as _,
-        column(deliveries, |d| d.notification.terms.expires_at()) as _,
+        column(deliveries, |d| d.span().0) as _,
+        column(deliveries, |d| d.span().1) as _,
         column(deliveries, |d| d.recipient) as _,
         column(deliveries, |d| d.channel) as _,
         column(deliveries, |d| d.status) as _,
@@ -175,8 +207,18 @@ pub async fn insert(
         &column(notifications, |n| n.sensitive),
         sparse(notifications, |n| n.attachments.as_deref()) as _,
         sparse(deliveries, |d| d.notification.campaign) as _,
+        sparse(deliveries, |d| d.step) as _,
+        sparse(deliveries, Delivery::turn_at) as _,
+        sparse(notifications, |n| serde_json::to_string(n.cascade.as_ref()?).ok()) as _,
     )
-    .execute(db)
+    .execute(&mut *db)
     .await?;
-    Ok(())
+    let firsts = deliveries.iter().filter(|d| d.step == Some(0) && d.status == Status::Queued);
+    let check = |d: &Delivery<'_>| Check {
+        environment: d.notification.environment,
+        delivery: d.id,
+        step: 0,
+        at: d.notification.terms.due_at,
+    };
+    cascades::add_checks(db, &firsts.map(check).collect::<Vec<_>>()).await
 }

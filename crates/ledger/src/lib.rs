@@ -1,7 +1,7 @@
 //! All of Tidings' SQL, one module a subject.
 //!
 //! A query made for a tenant takes a [`Scope`]. The few that serve many tenants at once are in
-//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`], [`expansion`],
+//! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`], [`expansion`], [`cascades`],
 //! [`oversight`] and [`upkeep`], or say `across_tenants` in their names.
 
 pub mod accounts;
@@ -11,18 +11,21 @@ pub mod attention;
 pub mod audience;
 pub mod audit;
 pub mod campaigns;
+pub mod cascades;
 pub mod categories;
 pub mod claim;
 pub mod consent;
 mod copy;
 mod db;
 pub mod devices;
+pub mod digests;
 pub mod erasure;
 pub mod expansion;
 pub mod figure_zones;
 pub mod figures;
 pub mod history;
 pub mod imports;
+pub mod inbox;
 pub mod inquiries;
 pub mod intake;
 pub mod keys;

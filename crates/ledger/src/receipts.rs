@@ -51,6 +51,8 @@ pub struct Subject {
     pub category: CategoryId,
     pub template: Option<TemplateId>,
     pub campaign: Option<CampaignId>,
+    /// Its place in a cascade.
+    pub step: Option<i16>,
     pub priority: Priority,
     pub accepted_at: Time,
     /// `in_flight` while it has a lease.
@@ -137,7 +139,7 @@ pub async fn subjects(
     let rows = sqlx::query!(
         r#"select d.id, d.environment_id, d.channel, d.category_id, d.reason as "reason: Reason",
                   d.expires_at, d.earlier_attempts, d.template_id, d.priority as "priority: Priority", d.accepted_at,
-                  d.campaign_id, case when d.status = 'queued' and (select true from leases where delivery_id = d.id)
+                  d.campaign_id, d.step, case when d.status = 'queued' and (select true from leases where delivery_id = d.id)
                       then 'in_flight' else d.status end as "status!",
                   a.number as "number?", a.account_id as "account: AccountId",
                   a.authorized_at as "authorized_at?", a.finished_at as "finished_at?",
@@ -174,6 +176,7 @@ pub async fn subjects(
                 category: row.category_id.into(),
                 template: row.template_id.map(TemplateId),
                 campaign: row.campaign_id.map(CampaignId),
+                step: row.step,
                 priority: row.priority,
                 accepted_at: row.accepted_at,
                 status: row.status,

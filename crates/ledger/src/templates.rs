@@ -1,6 +1,8 @@
 //! Templates and their versions belong to a tenant. Each environment publishes one version.
 
-use domain::{CategoryId, EnvironmentId, Priority, TemplateId, Time, template::Draft};
+use domain::{
+    CategoryId, EnvironmentId, Priority, TemplateId, Time, cascade::Cascade, template::Draft,
+};
 use serde::Serialize;
 use serde_json::Value;
 use sqlx::types::Json;
@@ -28,6 +30,7 @@ pub struct Template {
 pub struct Version {
     pub category: CategoryId,
     pub priority: Option<Priority>,
+    pub cascade: Option<Cascade>,
     pub built: Value,
 }
 
@@ -109,7 +112,8 @@ pub async fn version(
     number: i32,
 ) -> Result<Option<Version>> {
     Ok(sqlx::query!(
-        r#"select v.category_id, v.priority as "priority: Priority", v.built
+        r#"select v.category_id, v.priority as "priority: Priority", v.built,
+                  v.source -> 'route' as "route: Json<Cascade>"
            from template_versions v join templates t on t.id = v.template_id
            where t.tenant_id = $1 and t.id = $2 and v.version = $3"#,
         scope.tenant.0,
@@ -119,6 +123,7 @@ pub async fn version(
     .map(|row| Version {
         category: row.category_id.into(),
         priority: row.priority,
+        cascade: row.route.map(|json| json.0),
         built: row.built,
     })
     .fetch_optional(db)

@@ -52,6 +52,8 @@ pub struct Settings {
     pub monthly_budget: Option<Money>,
     /// The kinds of alert that are not raised.
     pub muted_alerts: Vec<AlertKind>,
+    /// The sites whose pages may open an inbox, such as `https://app.example.com`.
+    pub inbox_origins: Vec<String>,
 }
 
 impl Settings {
@@ -150,7 +152,7 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         "update tenants set name = $2, colour = $3, region = $4, time_zone = $5, cap_count = $6,
              cap_window_seconds = $7, promotional_daily_cap = $8, duplicate_window_seconds = $9,
              urgent_duplicate_window_seconds = $10, routing = $11, sms_countries = $12,
-             monthly_budget = $13, muted_alerts = $14
+             monthly_budget = $13, muted_alerts = $14, inbox_origins = $15
          where id = $1",
         scope.tenant.0,
         settings.name,
@@ -166,6 +168,7 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         settings.sms_countries.as_ref().map(|all| column(all, Region::to_string)) as _,
         settings.monthly_budget as _,
         column(&settings.muted_alerts, |kind| kind.as_str()) as _,
+        &settings.inbox_origins,
     )
     .execute(db)
     .await?;
@@ -216,7 +219,7 @@ pub async fn environments_across_tenants(
                 t.colour, t.logo_hash, t.region, t.time_zone, t.cap_count, t.cap_window_seconds,
                 t.promotional_daily_cap, t.duplicate_window_seconds,
                 t.urgent_duplicate_window_seconds, t.sms_countries, t.monthly_budget,
-                t.muted_alerts, t.suspended,
+                t.muted_alerts, t.inbox_origins, t.suspended,
                 t.routing as "routing: Json<BTreeMap<Channel, Strategy>>"
          from environments e join tenants t on t.id = e.tenant_id
          where e.id = any($1)"#,
@@ -244,6 +247,7 @@ pub async fn environments_across_tenants(
                 .map(|all| all.iter().flat_map(|code| code.parse()).collect()),
             monthly_budget: row.monthly_budget.map(Money),
             muted_alerts: row.muted_alerts.iter().flat_map(|kind| kind.parse()).collect(),
+            inbox_origins: row.inbox_origins,
         },
     })
     .fetch_all(db)

@@ -94,6 +94,10 @@ impl Amendment<'_> {
         Ok(consent::append(&mut self.tx, self.setup.scope, &[(self.person.id, &record)]).await?)
     }
 
+    pub async fn offered_topics(&mut self) -> Result<Vec<crate::topics::Topic>> {
+        crate::topics::offered(&mut self.tx, self.setup.scope, &self.person.preferences).await
+    }
+
     pub async fn commit(mut self, service: &Service) -> Result<Preferences> {
         let (scope, now) = (self.setup.scope, Time::now());
         recipients::update_across_tenants(&mut self.tx, &[&self.person]).await?;

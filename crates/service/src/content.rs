@@ -1,12 +1,14 @@
 //! Showing what a delivery says.
 
-use domain::{DeliveryId, Message, Permission};
+use domain::{Category, DeliveryId, Message, Permission};
+use ledger::history::Material;
 pub use ledger::sandbox::{Capture, Filter as SandboxFilter};
 
 use crate::{
     Caller, Error, Page, Paging, Result, Service,
     directory::Setup,
     dispatch::{Order, Source},
+    history::Delivery,
     recipients::unless_erased,
 };
 
@@ -56,11 +58,26 @@ impl Service {
         let delivery = crate::history::read_delivery(&mut db, setup, id).await?;
         let material = ledger::history::material(&mut db, scope, id).await?;
         let material = material.ok_or(Error::NotFound("delivery"))?;
-        let category =
-            setup.category(&delivery.category).filter(|c| !c.sensitive && !material.sensitive);
-        let Some(category) = category else { return Ok(Shown::Withheld) };
-        let found = ledger::recipients::read(&mut db, scope, &[material.recipient]).await?;
         drop(db);
+        match setup.category(&delivery.category).filter(|c| !c.sensitive && !material.sensitive) {
+            Some(category) => self.make_again(setup, &delivery, material, category).await,
+            None => Ok(Shown::Withheld),
+        }
+    }
+
+    pub(crate) async fn make_again(
+        &self,
+        setup: &Setup,
+        delivery: &Delivery,
+        material: Material,
+        category: &Category,
+    ) -> Result<Shown> {
+        let found = ledger::recipients::read(
+            &mut *self.db.connection().await?,
+            setup.scope,
+            &[material.recipient],
+        )
+        .await?;
         let Ok(recipient) = unless_erased(found) else {
             return Ok(Shown::Unavailable("The recipient was erased.".to_owned()));
         };

@@ -1,8 +1,8 @@
 //! Cancelling a notification, and retrying deliveries by hand.
 
 use domain::{
-    Channel, DeliveryId, Invalid, NotificationId, Permission, Reason, Status, Time, time::DAY,
-    time::HOUR,
+    Channel, DeliveryId, Invalid, NotificationId, Permission, Reason, Status, Time,
+    digest::EventStatus, time::DAY, time::HOUR,
 };
 use ledger::{
     Db, Scope, Tx,
@@ -12,7 +12,7 @@ use ledger::{
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Caller, Error, Result, Service};
+use crate::{Caller, Error, Result, Service, history::NotificationStory};
 
 /// How far back the list of what needs attention, and so a bulk retry, reaches.
 pub(crate) const ATTENTION_SPAN: std::time::Duration = DAY.saturating_mul(7);
@@ -40,7 +40,7 @@ pub struct BulkRetried {
 
 #[derive(Debug, Serialize, ToSchema)]
 pub struct Cancellation {
-    /// Deliveries that this call stopped.
+    /// Deliveries that this call stopped, and events that it took out of their digests.
     pub cancelled: usize,
     /// Deliveries that were in flight or had already ended some other way.
     pub too_late: usize,
@@ -64,16 +64,19 @@ impl Service {
         let cancel =
             |&id| Transition::from_queued((scope.environment, id), now, Status::Cancelled, reason);
         settle::apply(&mut tx, &stopped.iter().map(cancel).collect::<Vec<_>>()).await?;
-        if !stopped.is_empty() && caller.as_member().is_ok() {
+        let events = ledger::digests::cancel(&mut tx, scope, id).await?;
+        if stopped.len() + events > 0 && caller.as_member().is_ok() {
             caller.audit(&mut tx, &format!("Cancelled {id}")).await?;
         }
         Db::commit(tx).await?;
-        let all = self.read_notification(&caller.setup, id).await?.deliveries;
-        let too_late = all.iter().filter(|delivery| delivery.status != Status::Cancelled).count();
+        let NotificationStory { deliveries: all, digests, .. } =
+            self.read_notification(&caller.setup, id).await?;
+        let too_late = all.iter().filter(|delivery| delivery.status != Status::Cancelled).count()
+            + digests.iter().filter(|event| event.status != EventStatus::Cancelled).count();
         // One that a provider may already have is stopped, and does not end as cancelled.
         let stopped: std::collections::HashSet<_> = stopped.into_iter().collect();
         let ours = all.iter().filter(|d| d.status == Status::Cancelled && stopped.contains(&d.id));
-        Ok(Cancellation { cancelled: ours.count(), too_late })
+        Ok(Cancellation { cancelled: ours.count() + events, too_late })
     }
 
     /// Gives a delivery three fresh attempts under its own id. If its deadline has passed, asking

@@ -12,6 +12,10 @@ pub enum Error {
     Invalid(#[from] Invalid),
     #[error("Send a valid API key in the header Authorization: Bearer KEY.")]
     Unauthenticated,
+    #[error(
+        "Send an inbox token that has not expired. Your backend gets one from POST /v1/recipients/{{id}}/links."
+    )]
+    NoInboxToken,
     #[error("{0}")]
     Forbidden(String),
     /// Also the answer for what belongs to another tenant.
@@ -33,7 +37,7 @@ impl Error {
     pub fn code(&self) -> &'static str {
         match self {
             Self::Invalid(invalid) | Self::Conflict(invalid) => invalid.code,
-            Self::Unauthenticated => "unauthenticated",
+            Self::Unauthenticated | Self::NoInboxToken => "unauthenticated",
             Self::Forbidden(_) => "forbidden",
             Self::NotFound(_) => "not_found",
             Self::OverLimit { code, .. } => code,

@@ -34,6 +34,8 @@ pub struct NotificationStory {
     #[serde(flatten)]
     pub notification: Notification,
     pub deliveries: Vec<Delivery>,
+    /// For each person whose digest takes it, in place of their deliveries.
+    pub digests: Vec<ledger::digests::Event>,
 }
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -177,7 +179,9 @@ fn timeline(
         reason,
         event: None,
         detail,
-        until: due_at.filter(|due_at| *due_at > at && reason != Some(Reason::NoProvider)),
+        until: due_at.filter(|due_at| {
+            *due_at > at && !matches!(reason, Some(Reason::NoProvider | Reason::CampaignPaused))
+        }),
     }));
     let asides =
         receipts.iter().filter(|receipt| receipt.r#type.is_an_aside() && receipt.copy.is_none());
@@ -202,7 +206,7 @@ fn mark_possible_duplicates(setup: &Setup, attempts: &mut [Attempt]) {
         let outlet = attempt.provider.and_then(|account| setup.outlet_of(account));
         let is_merged = |other: &Attempt| {
             other.provider == attempt.provider
-                && outlet.is_some_and(|outlet| outlet.has(|it| it.repeats_harmlessly))
+                && outlet.is_none_or(|outlet| outlet.has(|it| it.repeats_harmlessly))
                 && attempt.authorized_at.since(other.authorized_at) <= HARMLESS_FOR
         };
         attempt.possible_duplicate = earlier.iter().any(|other| {
@@ -242,6 +246,7 @@ impl Service {
         Ok(NotificationStory {
             notification,
             deliveries: read_deliveries(db, setup, id.deliveries()).await?,
+            digests: ledger::digests::list(db, setup.scope, Some(id), &[]).await?,
         })
     }
 

@@ -6,11 +6,13 @@ mod batcher;
 pub mod budget;
 mod caller;
 pub mod campaigns;
+mod cascades;
 pub mod categories;
 pub mod center;
 pub mod consent;
 pub mod content;
 pub mod control;
+pub mod digests;
 mod directory;
 mod dispatch;
 mod download;
@@ -20,6 +22,7 @@ mod export;
 pub mod health;
 pub mod history;
 pub mod imports;
+pub mod inbox;
 mod inquiries;
 pub mod intake;
 pub mod keys;
@@ -93,6 +96,7 @@ pub struct Service {
     key_uses: keys::Uses,
     uploads: imports::Uploads,
     scans: segments::Scans,
+    streams: inbox::Streams,
     /// Work that a shutdown must see through: calls under way, and what is still to be written.
     unfinished: TaskTracker,
 }
@@ -130,6 +134,7 @@ impl Service {
             key_uses: keys::Uses::default(),
             uploads: imports::Uploads::default(),
             scans: segments::Scans::default(),
+            streams: inbox::Streams::default(),
             unfinished: TaskTracker::new(),
             config,
             db,

@@ -98,7 +98,7 @@ impl Service {
     }
 }
 
-async fn people(
+pub(crate) async fn people(
     db: &mut Connection,
     setup: &Setup,
     text: &str,
@@ -111,7 +111,7 @@ async fn people(
 }
 
 /// The lowest and highest of the deliveries that an id or a key names.
-async fn named(
+pub(crate) async fn named(
     db: &mut Connection,
     scope: Scope,
     text: &str,

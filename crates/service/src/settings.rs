@@ -16,10 +16,12 @@ use domain::{
 pub use ledger::tenants::Settings;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use url::Url;
 use utoipa::ToSchema;
 
 use crate::{Caller, Error, Result, Service, directory::Setup};
 
+const MOST_ORIGINS: usize = 50;
 pub const LARGEST_LOGO: usize = 256 * 1024;
 
 #[derive(Debug, Serialize, ToSchema)]
@@ -56,6 +58,32 @@ pub struct SettingsChange {
     pub monthly_budget: Option<Option<Money>>,
     /// Replaces the list.
     pub muted_alerts: Option<Vec<AlertKind>>,
+    /// Replaces the list.
+    pub inbox_origins: Option<Vec<String>>,
+}
+
+/// As a browser spells them.
+fn origins(typed: Vec<String>) -> Result<Vec<String>, Invalid> {
+    if typed.len() > MOST_ORIGINS {
+        return Err(Invalid::new("inbox_origins", "Name up to 50."));
+    }
+    let origin = |(index, text): (usize, &String)| {
+        let is_bare = |url: &Url| {
+            ["http", "https"].contains(&url.scheme())
+                && url.path() == "/"
+                && !text.contains(['*', '?', '#', '@'])
+        };
+        let refusal = Invalid::new(
+            format!("inbox_origins[{index}]"),
+            "Use a scheme and a host, without a path, such as https://app.example.com.",
+        );
+        Url::parse(text)
+            .ok()
+            .filter(is_bare)
+            .map(|url| url.origin().ascii_serialization())
+            .ok_or(refusal)
+    };
+    typed.iter().enumerate().map(origin).collect()
 }
 
 impl SettingsChange {
@@ -75,6 +103,7 @@ impl SettingsChange {
             sms_countries: self.sms_countries.unwrap_or(was.sms_countries),
             monthly_budget: self.monthly_budget.unwrap_or(was.monthly_budget),
             muted_alerts: self.muted_alerts.unwrap_or(was.muted_alerts),
+            inbox_origins: self.inbox_origins.map_or(Ok(was.inbox_origins), origins)?,
         };
         now.muted_alerts.sort();
         now.muted_alerts.dedup();

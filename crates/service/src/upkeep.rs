@@ -45,8 +45,8 @@ impl Service {
         for lease in leases {
             let setup = self.setup(lease.environment).await?;
             let outlet = lease.account.and_then(|account| setup.outlet_of(account));
-            let repeats_harmlessly =
-                outlet.is_some_and(|outlet| outlet.has(|it| it.repeats_harmlessly));
+            let repeats_harmlessly = lease.account.is_none()
+                || outlet.is_some_and(|outlet| outlet.has(|it| it.repeats_harmlessly));
             let situation =
                 Situation { spent: lease.spent_attempts, repeats_harmlessly, others: None };
             self.record(
@@ -98,6 +98,11 @@ impl Service {
     }
 
     pub async fn purge_sensitive(&self) -> Result<()> {
+        in_chunks(|| async {
+            ledger::inbox::purge_across_tenants(&mut *self.db.batch_connection().await?, CHUNK)
+                .await
+        })
+        .await?;
         in_chunks(|| async {
             let mut tx = self.db.begin_batch().await?;
             let looked_at = upkeep::purge_sensitive(&mut tx, CHUNK).await?;

@@ -21,7 +21,7 @@ use utoipa_axum::routes;
 use super::{NoFilter, PageParams, Reply, ReplyWithStatus, Routes};
 use crate::http::{
     body::JsonBody,
-    extract::{Api, List, Path},
+    extract::{Api, ApiOrInbox, List, Path},
 };
 
 pub fn routes() -> Routes {
@@ -73,13 +73,17 @@ async fn retry_deliveries(
 
 /// Report that a message was read or clicked
 #[utoipa::path(post, path = "/v1/deliveries/{id}/events", tag = "Log", request_body = NewEvent,
+    security(("key" = []), ("inbox_token" = [])),
     responses((status = 202, description = "Stored durably; it joins the timeline within a second", body = Object)))]
 async fn add_event(
-    api: Api,
+    who: ApiOrInbox,
     Path(id): Path<DeliveryId>,
     JsonBody(event): JsonBody<NewEvent>,
 ) -> ReplyWithStatus<Value> {
-    api.service.add_event(&api.caller, id, event).await?;
+    match who {
+        ApiOrInbox::Api(api) => api.service.add_event(&api.caller, id, event).await?,
+        ApiOrInbox::Inbox(inbox) => inbox.service.add_own_event(&inbox.reader, id, event).await?,
+    }
     Ok((StatusCode::ACCEPTED, Json(json!({"id": id}))))
 }
 

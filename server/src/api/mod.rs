@@ -6,6 +6,7 @@ mod campaigns;
 mod consent;
 mod deliveries;
 mod imports;
+mod inbox;
 mod keys;
 mod metrics;
 mod notifications;
@@ -62,6 +63,7 @@ pub fn routes() -> Router<Arc<Service>> {
         .merge(imports::routes())
         .merge(audiences::routes())
         .merge(campaigns::routes())
+        .merge(inbox::routes())
         .merge(templates::routes())
         .merge(providers::routes())
         .merge(keys::routes())
@@ -69,7 +71,10 @@ pub fn routes() -> Router<Arc<Service>> {
         .split_for_parts();
 
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description.components.get_or_insert_default().add_security_scheme("key", bearer);
+    description
+        .components
+        .get_or_insert_default()
+        .add_security_schemes_from_iter([("key", bearer.clone()), ("inbox_token", bearer)]);
     let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
     let refusal = ResponseBuilder::new().description("A refusal or a failure");
     let refusal = refusal.content("application/problem+json", problem).build();

@@ -110,7 +110,7 @@ async fn export_recipient(api: Api, Path(id): Path<String>) -> Result<Response, 
     Ok(app::download(api.service.export_recipient(&api.caller, &id).await?))
 }
 
-/// Make a link to a recipient's preference center
+/// Make a link to a recipient's preference center, and a token for their inbox
 #[utoipa::path(post, path = "/v1/recipients/{id}/links", tag = "Recipients",
     responses((status = 200, description = "The link", body = RecipientLinks)))]
 async fn make_links(api: Api, Path(id): Path<String>) -> Reply<RecipientLinks> {

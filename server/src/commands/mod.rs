@@ -74,7 +74,11 @@ async fn run_until(
     let presence = Presence::new(host, listener.is_some(), channels);
     let serving = async {
         if let Some(listener) = listener {
-            tokio::join!(http::serve(listener, service, stop), worker::watch_limits(service, stop));
+            tokio::join!(
+                http::serve(listener, service, stop),
+                worker::watch_limits(service, stop),
+                worker::feed_streams(service, stop)
+            );
         }
     };
     let working = async {

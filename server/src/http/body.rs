@@ -87,6 +87,7 @@ impl<S: Sync, T: DeserializeOwned, const MEGABYTES: usize> FromRequest<S>
 
     async fn from_request(request: Request, state: &S) -> Result<Self, Problem> {
         let body = Body::<MEGABYTES>::from_request(request, state).await?;
-        Ok(Self(input::parse(&body.bytes)?))
+        // Where every field is optional, so is the body.
+        Ok(Self(input::parse(if body.bytes.is_empty() { b"{}" } else { &body.bytes })?))
     }
 }

@@ -8,12 +8,66 @@ use axum::{
 };
 use domain::{Invalid, RequestId, input::check_text};
 use serde::de::DeserializeOwned;
-use service::{Caller, Error, Paging, Service};
+use service::{
+    Caller, Error, Paging, Service,
+    inbox::{Reader, TOKEN_PREFIX},
+};
 
 use super::problem::Problem;
 
 const DEFAULT_PAGE: usize = 50;
 const LARGEST_PAGE: usize = 1000;
+
+fn bearer(parts: &Parts) -> Option<&str> {
+    let (scheme, secret) = parts.headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then_some(secret.trim())
+}
+
+/// A request with a valid inbox token.
+pub struct Inbox {
+    pub service: Arc<Service>,
+    pub reader: Reader,
+}
+
+impl FromRequestParts<Arc<Service>> for Inbox {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, Problem> {
+        // A browser's EventSource can set no header.
+        let query =
+            parts.uri.query().filter(|_| parts.uri.path().ends_with("/stream")).unwrap_or_default();
+        let in_query = query.split('&').find_map(|pair| pair.strip_prefix("token="));
+        let header = |name| parts.headers.get(name).map(|value| value.to_str().unwrap_or_default());
+        let origin = header("origin").filter(|origin| {
+            *origin != service.public_url() && header("sec-fetch-site") != Some("same-origin")
+        });
+        let reader = service.reader(bearer(parts).or(in_query).unwrap_or_default(), origin).await?;
+        Ok(Self { service: service.clone(), reader })
+    }
+}
+
+/// A request with either.
+pub enum ApiOrInbox {
+    Api(Api),
+    Inbox(Inbox),
+}
+
+impl FromRequestParts<Arc<Service>> for ApiOrInbox {
+    type Rejection = Problem;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, Problem> {
+        match bearer(parts).is_some_and(|secret| secret.starts_with(TOKEN_PREFIX)) {
+            true => Inbox::from_request_parts(parts, service).await.map(Self::Inbox),
+            false => Api::from_request_parts(parts, service).await.map(Self::Api),
+        }
+    }
+}
 
 /// A request with a valid API key.
 pub struct Api {
@@ -29,13 +83,9 @@ impl FromRequestParts<Arc<Service>> for Api {
         parts: &mut Parts,
         service: &Arc<Service>,
     ) -> Result<Self, Problem> {
-        let header = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok());
-        let (_, secret) = header
-            .and_then(|header| header.split_once(' '))
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .ok_or(Error::Unauthenticated)?;
+        let secret = bearer(parts).ok_or(Error::Unauthenticated)?;
         let request = *parts.extensions.get().expect("given by the outermost layer");
-        let caller = service.authenticate(secret.trim(), request).await?;
+        let caller = service.authenticate(secret, request).await?;
         Ok(Self { service: service.clone(), caller, request })
     }
 }

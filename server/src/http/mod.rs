@@ -2,6 +2,7 @@
 
 pub mod body;
 mod callbacks;
+mod cors;
 pub mod extract;
 pub mod problem;
 
@@ -14,7 +15,7 @@ use std::{
 use axum::{
     Router,
     extract::{MatchedPath, Request, State},
-    http::{HeaderMap, HeaderValue, StatusCode},
+    http::{HeaderMap, HeaderValue, Method, StatusCode},
     middleware::{self, Next},
     response::{IntoResponse, Response},
     routing::{get, post},
@@ -76,7 +77,13 @@ async fn observe(mut request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().cloned();
     let route = route.as_ref().map(MatchedPath::as_str);
 
-    let mut response = next.run(request).await;
+    let site = cors::site_of(&request);
+    let mut response = if site.is_some() && method == Method::OPTIONS {
+        cors::preflight()
+    } else {
+        next.run(request).await
+    };
+    site.into_iter().for_each(|site| cors::allow(site, &mut response));
     let problem = response.extensions_mut().remove::<Problem>();
     let (status, ms) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
     let code = problem.as_ref().map(|problem| problem.code);

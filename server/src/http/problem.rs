@@ -66,7 +66,7 @@ impl From<Error> for Problem {
                 (StatusCode::PAYLOAD_TOO_LARGE, None)
             }
             Error::Invalid(_) => (StatusCode::UNPROCESSABLE_ENTITY, None),
-            Error::Unauthenticated => (StatusCode::UNAUTHORIZED, None),
+            Error::Unauthenticated | Error::NoInboxToken => (StatusCode::UNAUTHORIZED, None),
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, None),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, None),
             Error::Conflict(_) => (StatusCode::CONFLICT, None),

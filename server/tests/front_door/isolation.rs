@@ -347,5 +347,6 @@ async fn every_route_needs_its_scope_and_is_in_the_table() {
             .map(move |method| (method.to_uppercase(), path.as_str()))
     });
     let listed = routes.iter().map(|route| (route.method.to_owned(), route.pattern));
+    let listed = listed.chain(crate::inbox::ROUTES.map(|(method, path)| (method.to_owned(), path)));
     assert_eq!(listed.collect::<BTreeSet<_>>(), described.collect());
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use domain::{
     Channel, Content, Invalid, Priority,
+    cascade::{Cascade, usual_wait},
     recipient::language_tag,
     template::{Draft, MOST_LOCALES, field_of},
 };
@@ -61,6 +62,13 @@ pub fn to_form(draft: &Draft) -> Form {
         .with_any("default_locale", draft.default_locale.as_ref())
         .with_any("channel", draft.content.channels().first())
         .with("sample", json!(draft.sample));
+    if let Some(Cascade { order, wait, until, in_app_when_online }) = &draft.route {
+        form = form
+            .with_list("route.order", order)
+            .with("route.wait", wait)
+            .with("route.until", until);
+        form = form.with_any("route.in_app_when_online", in_app_when_online.then_some("yes"));
+    }
     for (locale, content) in draft.contents() {
         content
             .to_parts()
@@ -116,7 +124,16 @@ pub fn to_draft(form: &Form) -> Result<Draft, Invalid> {
     };
     let priority =
         form.number("priority")?.map(|number| Priority::try_from(i64::from(number))).transpose();
+    let route = Cascade {
+        order: form
+            .list("route.order")
+            .map_err(|_| Invalid::new("route.order", "Use in_app, push, email or sms."))?,
+        wait: form.read("route.wait")?.unwrap_or(usual_wait()),
+        until: form.chosen("route.until")?.unwrap_or_default(),
+        in_app_when_online: form.has("route.in_app_when_online", "yes"),
+    };
     Ok(Draft {
+        route: Some(route).filter(|route| !route.order.is_empty()),
         name: form.filled("name").map(str::to_owned),
         category: form.text("category").to_owned(),
         priority: priority.map_err(|why| Invalid::from_sentence("priority", why))?,

@@ -80,8 +80,8 @@ fn texts(VersionSource { source, uses, .. }: VersionSource) -> BTreeMap<String, 
                 .insert(format!("{}: {}{locale}", words::channel(channel), part_label(part)), text);
         }
     }
-    let Draft { name, category, priority, syntax, default_locale, sample, .. } = source;
-    let settings = json!({"name": name, "category": category, "priority": priority, "syntax": syntax, "language": default_locale});
+    let Draft { name, category, priority, route, syntax, default_locale, sample, .. } = source;
+    let settings = json!({"name": name, "category": category, "priority": priority, "route": route, "syntax": syntax, "language": default_locale});
     let lines = |object: serde_json::Value| {
         object
             .as_object()

@@ -118,6 +118,14 @@ pub fn source(form: &Form, view: &View, categories: Choices, layouts: Choices) -
             </div>
             <Field name="default_locale" label="Language of the default" help="For its dates, numbers and plurals. Empty is en." />
         </div></details>
+        <details class="more" open=is_refused><summary>"Fallback"</summary><div class="stack">
+            <Field name="route.order" label="Channels to try in turn" help="Such as in_app, push, email. Empty sends on all at once." />
+            <div class="pair">
+                <Select name="route.until" label="Until one is" choices=choices([("handed_off", "Handed off"), ("delivered", "Delivered"), ("read", "Read")]) />
+                <Field name="route.wait" label="Wait for each" help="Empty is 10m." />
+            </div>
+            <Ticks name="route.in_app_when_online" label="Someone who is online" kind="checkbox" ticks=vec![("yes", "Is told in the app alone".to_owned(), "")] />
+        </div></details>
     }
     .into_any()
 }

@@ -1,12 +1,13 @@
 with notification as (
     insert into notifications (
         id, environment_id, far_ahead, accepted_at, category_id, priority,
-        template_id, template_version, send_at, deadline, key, content, data, sensitive, attachments
+        template_id, template_version, send_at, deadline, key, content, data, sensitive, attachments,
+        cascade
     )
     select * from unnest(
         $1::uuid[], $2::int[], $3::bool[], $4::timestamptz[], $5::int[], $6::smallint[],
         $7::int[], $8::int[], $9::timestamptz[], $10::timestamptz[], $11::text[], $12::text[], $13::text[],
-        $29::bool[], $30::text[]
+        $29::bool[], $30::text[], $34::text[]
     )
     returning id, environment_id, sensitive, greatest(accepted_at, send_at) as due_at
 ), secret as (
@@ -15,12 +16,13 @@ with notification as (
 ), delivery as (
     insert into deliveries (
         id, environment_id, far_ahead, accepted_at, category_id, priority, template_id,
-        due_at, expires_at, recipient_id, channel, status, reason, data, weight, updated_at, campaign_id
+        due_at, expires_at, recipient_id, channel, status, reason, data, weight, updated_at, campaign_id,
+        step, turn_at
     )
     select * from unnest(
         $14::uuid[], $15::int[], $16::bool[], $17::timestamptz[], $18::int[], $19::smallint[], $20::int[],
         $21::timestamptz[], $22::timestamptz[], $23::bigint[], $24::channel[], $25::status[],
-        $26::text[], $27::text[], $28::int[], $17::timestamptz[], $31::uuid[]
+        $26::text[], $27::text[], $28::int[], $17::timestamptz[], $31::uuid[], $32::smallint[], $33::timestamptz[]
     )
     returning id, environment_id, accepted_at, category_id, priority, template_id,
         due_at, expires_at, recipient_id, channel, status, reason, weight, campaign_id
@@ -32,7 +34,8 @@ with notification as (
     from delivery where status = 'queued'
 ), stopped as (
     insert into events (delivery_id, environment_id, at, status, reason)
-    select id, environment_id, accepted_at, status, reason from delivery where status <> 'queued'
+    select id, environment_id, accepted_at, status, reason from delivery
+    where status <> 'queued' or reason = 'standby'
 )
 insert into rollup_deltas (
     environment_id, minute, channel, priority, category_id, template_id, to_status, reason, campaign_id,

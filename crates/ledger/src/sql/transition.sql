@@ -17,9 +17,11 @@ with changed as (
         account_id = case when c.from_status = 'queued' then coalesce(c.account, d.account_id) else d.account_id end,
         eligible_at = case
             when c.due_at is null then d.eligible_at
+            when d.step is not null and d.turn_at is null then null
             when d.attempts > 0 or c.reason is null or c.reason not in ('quiet_hours', 'preferences_changed')
                 then coalesce(d.eligible_at, d.due_at)
         end,
+        turn_at = case when d.step is not null then coalesce(d.turn_at, c.due_at) end,
         due_at = coalesce(c.due_at, d.due_at),
         expires_at = coalesce(c.expires_at, d.expires_at),
         attempts = coalesce(c.attempts, d.attempts),
@@ -38,7 +40,7 @@ with changed as (
         and d.id between $13 and $14
     returning d.id, d.environment_id, d.channel, d.priority, d.category_id, d.template_id,
         d.recipient_id, d.accepted_at, d.due_at, d.expires_at, d.weight, d.status, d.reason,
-        d.campaign_id, d.account_id, d.earlier_attempts,
+        d.campaign_id, d.step, d.account_id, d.earlier_attempts,
         greatest(d.accepted_at, coalesce(d.eligible_at, d.due_at)) as eligible_at,
         c.at, c.from_status, c.to_status, c.detail, c.account, c.cost, c.held_at, c.is_quiet, c.is_proven
 ), logged as (
@@ -46,6 +48,9 @@ with changed as (
     select id, environment_id, at, status, reason, detail, case when status = 'queued' then due_at end
     from changed
     where to_status is not null and is_quiet is null and (status <> 'handed_off' or is_proven)
+), stepped as (
+    insert into cascade_checks (delivery_id, environment_id, step, at)
+    select id, environment_id, step, at from changed where step is not null and to_status is not null
 ), counted as (
     insert into rollup_deltas (
         environment_id, minute, channel, priority, category_id, template_id,

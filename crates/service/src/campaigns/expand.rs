@@ -65,6 +65,7 @@ async fn make(
         send_at: None,
         terms: Terms { priority: PRIORITY, due_at: now, deadline },
         campaign: Some(campaign.id),
+        cascade: None,
     };
     let (status, reason) = match deadline {
         Some(deadline) if deadline <= now => (Status::Expired, Some(Reason::DeadlinePassed)),
@@ -80,6 +81,7 @@ async fn make(
         reason,
         data: None,
         weight,
+        step: None,
     };
     let deliveries: Vec<_> = people.into_iter().zip(1..).map(delivery).collect();
     Ok(intake::insert(db, &[notification], &deliveries).await?)

@@ -65,6 +65,13 @@ impl Service {
         };
         let (Draft { notification, channels, weight, .. }, warnings) =
             self.draft_of(caller, request).await?;
+        if notification.cascade.is_some() {
+            return Err(Invalid::new(
+                "channels",
+                "Its template has a route, which a campaign does not follow. Name the channels.",
+            )
+            .into());
+        }
         if notification.sensitive {
             return Err(Invalid::new(
                 "template",

@@ -11,7 +11,7 @@ use crate::{Caller, Error, Result, Service, recipients::id_of};
 const DUMMY: &str = "preview";
 
 /// Whose preferences, and for a link in optional mail, its category and address.
-pub(super) struct Pass {
+pub(crate) struct Pass {
     pub environment: EnvironmentId,
     pub recipient: RecipientId,
     pub mail: Option<(CategoryId, String)>,
@@ -21,6 +21,9 @@ pub(super) struct Pass {
 pub struct RecipientLinks {
     /// Whoever has it can change this person's preferences. It does not expire.
     pub preferences_url: String,
+    /// Opens this person's inbox and preferences from a browser or an app.
+    pub inbox_token: String,
+    pub inbox_token_expires_at: Time,
 }
 
 #[derive(Debug, Clone)]
@@ -86,6 +89,8 @@ impl Service {
     pub async fn recipient_links(&self, caller: &Caller, id: &str) -> Result<RecipientLinks> {
         let scope = caller.allowed_to(Permission::Recipients)?;
         let id = id_of(&mut *self.db.connection().await?, scope, id).await?;
-        Ok(RecipientLinks { preferences_url: self.links(scope.environment, id, None).preferences })
+        let (inbox_token, inbox_token_expires_at) = self.inbox_token(scope.environment, id);
+        let preferences_url = self.links(scope.environment, id, None).preferences;
+        Ok(RecipientLinks { preferences_url, inbox_token, inbox_token_expires_at })
     }
 }

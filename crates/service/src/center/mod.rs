@@ -5,7 +5,7 @@ mod links;
 use std::sync::Arc;
 
 use domain::{
-    Category, Channel, Time,
+    Category, Channel, Invalid, Mode, Time,
     address::masked,
     consent::{Change, Preferences, Via},
     recipient::zone_named,
@@ -21,9 +21,8 @@ use ledger::{
 };
 use serde_json::json;
 
-pub(crate) use self::links::Links;
-use self::links::Pass;
 pub use self::links::RecipientLinks;
+pub(crate) use self::links::{Links, Pass};
 use crate::{
     Caller, Download, Error, Result, Service,
     consent::{in_effect, subjects},
@@ -61,7 +60,10 @@ impl Service {
     }
 
     pub async fn center(&self, token: &str) -> Result<Center> {
-        let pass = self.read_pass(token)?;
+        self.center_of(self.read_pass(token)?).await
+    }
+
+    pub(crate) async fn center_of(&self, pass: Pass) -> Result<Center> {
         let (setup, person) = self.holder_of(&pass).await?;
         let mail = pass
             .mail
@@ -85,12 +87,15 @@ impl Service {
         let held = suppressions::on(db, &subjects(&person)).await?;
         let device =
             devices::list(db, setup.scope, person.id).await?.pop().map(|device| device.token);
+        let has_an_inbox = setup.scope.mode == Mode::Test
+            || !setup.settings.inbox_origins.is_empty()
+            || ledger::inbox::counts(db, person.id).await?.version > 0;
         let shown = |&channel: &Channel| {
             let address = person.address(channel, device.as_deref())?;
             match channel {
                 Channel::Email | Channel::Sms => Some((channel, Some(masked(address)))),
                 Channel::Push => Some((channel, None)),
-                Channel::InApp => setup.serves(channel).then_some((channel, None)),
+                Channel::InApp => has_an_inbox.then_some((channel, None)),
             }
         };
         center.channels = Channel::ALL.iter().filter_map(shown).collect();
@@ -109,11 +114,27 @@ impl Service {
         change: Change,
         time_zone: Option<&str>,
     ) -> Result<()> {
-        let pass = self.read_pass(token)?;
+        self.change_preferences_of(self.read_pass(token)?, change, time_zone).await
+    }
+
+    pub(crate) async fn change_preferences_of(
+        &self,
+        pass: Pass,
+        change: Change,
+        time_zone: Option<&str>,
+    ) -> Result<()> {
         let setup = self.setup(pass.environment).await?;
         change.validate(&setup.categories)?;
         let zone = time_zone.map(|name| zone_named("time_zone", name)).transpose()?;
         let mut amendment = self.amend(&setup, pass.recipient).await?;
+        if !change.topics.is_empty() {
+            let offered = amendment.offered_topics().await?;
+            if !change.topics.keys().all(|key| offered.iter().any(|topic| topic.key == *key)) {
+                return Err(
+                    Invalid::new("topics", "Choose among the topics that are offered.").into()
+                );
+            }
+        }
         if let Some(zone) = zone {
             amendment.person.profile.time_zone = zone.iana_name().map(str::to_owned);
             amendment.hours_moved = true;

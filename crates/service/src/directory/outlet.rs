@@ -1,4 +1,4 @@
-//! A place that messages leave by: a provider account, or the sandbox.
+//! A place that messages leave by: a provider account, the inbox or the sandbox.
 
 use std::sync::Arc;
 
@@ -17,10 +17,10 @@ use crate::{
     dispatch::{Gauge, Slots},
 };
 
-const SANDBOX_CONCURRENCY: u32 = 256;
+const OWN_CONCURRENCY: u32 = 256;
 
 pub struct Outlet {
-    /// None for the sandbox.
+    /// None for the inbox and the sandbox.
     pub account: Option<Edition>,
     pub channel: Channel,
     /// A disabled account sends nothing, and still hears about what it has sent.
@@ -36,7 +36,8 @@ pub struct Outlet {
 }
 
 pub enum Sender {
-    Sandbox,
+    /// The inbox, and in test the sandbox too.
+    Itself,
     Provider(Box<dyn Provider>),
     /// Settings that no longer work, as when the operator stops allowing a host.
     Broken(String),
@@ -70,7 +71,7 @@ impl Service {
         hears.then(|| format!("{}/callbacks/{}", self.public_url(), account.id))
     }
 
-    pub(super) fn open_sandbox(&self, channel: Channel) -> Outlet {
+    pub(super) fn open_own(&self, channel: Channel) -> Outlet {
         Outlet {
             account: None,
             channel,
@@ -79,8 +80,8 @@ impl Service {
             tariff: Tariff::default(),
             route: Route::default(),
             callback_url: None,
-            sender: Sender::Sandbox,
-            slots: Slots::new(SANDBOX_CONCURRENCY, self.lanes.clone()),
+            sender: Sender::Itself,
+            slots: Slots::new(OWN_CONCURRENCY, self.lanes.clone()),
             gauge: Gauge::default(),
             kind: None,
         }

@@ -73,7 +73,7 @@ impl Setup {
         self.templates.values().find(|template| template.id == id).map(|found| found.key.clone())
     }
 
-    /// Where this channel's messages can go: the sandbox, or its enabled accounts, oldest first.
+    /// Where this channel's messages can go: the sandbox, the inbox, or its enabled accounts, oldest first.
     pub fn outlets(&self, channel: Channel) -> impl Iterator<Item = &Arc<Outlet>> {
         self.outlets.iter().filter(move |outlet| outlet.channel == channel && outlet.is_enabled)
     }
@@ -180,15 +180,20 @@ impl Service {
     /// An account that has not changed keeps its outlet, with its connections and slots.
     fn outlets_for(&self, setup: &Setup) -> Vec<Arc<Outlet>> {
         let previous = self.directory.setups.get(&setup.scope.environment);
-        if setup.scope.mode == Mode::Test {
-            let open = || Channel::ALL.iter().map(|&c| Arc::new(self.open_sandbox(c))).collect();
-            return previous.map_or_else(open, |previous| previous.outlets.clone());
-        }
+        let own = Channel::ALL
+            .iter()
+            .filter(|&&channel| setup.scope.mode == Mode::Test || channel == Channel::InApp);
+        let own = own.map(|&channel| {
+            let kept =
+                previous.as_ref().and_then(|previous| previous.outlets(channel).next().cloned());
+            kept.unwrap_or_else(|| Arc::new(self.open_own(channel)))
+        });
         let outlet = |account: &Account| {
             let kept = previous.as_ref().and_then(|previous| previous.outlet_of(account.id));
             let kept = kept.filter(|outlet| outlet.account == Some(edition(account))).cloned();
             kept.unwrap_or_else(|| Arc::new(self.open_outlet(account)))
         };
-        setup.accounts.iter().map(outlet).collect()
+        own.chain(setup.accounts.iter().filter(|_| setup.scope.mode == Mode::Live).map(outlet))
+            .collect()
     }
 }

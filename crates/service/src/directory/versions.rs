@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use domain::{CategoryId, Channel, Priority, TemplateId, TenantId};
+use domain::{CategoryId, Channel, Priority, TemplateId, TenantId, cascade::Cascade};
 use ledger::Scope;
 use moka::sync::Cache;
 use templates::Template;
@@ -17,6 +17,7 @@ pub struct Version {
     pub category: CategoryId,
     pub priority: Option<Priority>,
     pub channels: Vec<Channel>,
+    pub cascade: Option<Cascade>,
     pub template: Arc<Template>,
 }
 
@@ -72,6 +73,7 @@ impl Service {
             category: stored.category,
             priority: stored.priority,
             channels,
+            cascade: stored.cascade,
             template,
         }))
     }

@@ -4,12 +4,13 @@
 use std::sync::Arc;
 
 use domain::{
-    CategoryId, Channel, Message, Priority, Queue, Time,
+    CategoryId, Channel, Message, Mode, Priority, Queue, Time,
     outcome::{Outcome, Situation},
     time::HOUR,
 };
 use ledger::{
-    claim::Lease, devices::Device, recipients::Recipient, sandbox::Capture, settle::Ending,
+    claim::Lease, devices::Device, inbox::NewMessage, recipients::Recipient, sandbox::Capture,
+    settle::Ending,
 };
 use providers::{File, Outgoing, Report, text_digest};
 use tokio::time::Instant;
@@ -167,16 +168,34 @@ impl Service {
                 };
                 provider.send(outgoing).await
             }
-            Sender::Sandbox => {
-                *aftermath = Aftermath::Capture(Box::new(Capture {
-                    environment: call.lease.environment,
-                    delivery: call.lease.delivery,
-                    captured_at: Time::now(),
-                    recipient: call.recipient.identity.handle.clone(),
-                    to: call.lease.address.clone(),
-                    unsubscribe_url,
-                    message,
-                }));
+            Sender::Itself => {
+                let Lease { environment, delivery, .. } = call.lease;
+                let (recipient, category) = (call.recipient.id, call.category);
+                let keep_until = call.order().category.sensitive.then_some(call.expires_at);
+                let notice =
+                    if let Message::InApp(notice) = &message { Some(notice.clone()) } else { None };
+                let inbox = notice.map(|notice| {
+                    Box::new(NewMessage {
+                        environment,
+                        recipient,
+                        delivery,
+                        category,
+                        notice,
+                        keep_until,
+                    })
+                });
+                let capture = (call.setup.scope.mode == Mode::Test).then(|| {
+                    Box::new(Capture {
+                        environment,
+                        delivery,
+                        captured_at: Time::now(),
+                        recipient: call.recipient.identity.handle.clone(),
+                        to: call.lease.address.clone(),
+                        unsubscribe_url,
+                        message,
+                    })
+                });
+                *aftermath = Aftermath::Kept { capture, inbox };
                 Report::accepted(None)
             }
         };

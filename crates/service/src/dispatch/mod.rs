@@ -46,6 +46,8 @@ const AFTER_AN_ERROR: Duration = Duration::from_millis(500);
 
 pub struct Dispatch {
     recorder: Batcher<record::Finished>,
+    /// Its commit is what puts a message on someone's screen.
+    inbox_recorder: Batcher<record::Finished>,
     files: enclosures::Files,
     paces: HashMap<Queue, Mutex<Pace>>,
 }
@@ -74,7 +76,8 @@ impl Dispatch {
         let pace = || Mutex::new(Pace { last_start: Instant::now(), gap: Duration::ZERO });
         let paces = Queue::all().map(|queue| (queue, pace())).collect();
         Self {
-            recorder: record::start(db.clone(), lanes.clone(), retry_delay),
+            recorder: record::start(db, lanes, retry_delay, false),
+            inbox_recorder: record::start(db, lanes, retry_delay, true),
             files: enclosures::cache(),
             paces,
         }

@@ -7,7 +7,7 @@ use std::{
 };
 
 use domain::{
-    Channel, Money, Status, Time,
+    Channel, Money, RecipientId, Status, Time,
     input::MEGABYTE,
     outcome::{Next, Outcome, Situation, backoff},
     receipt::{Fact, Receipt},
@@ -17,6 +17,7 @@ use lanes::Lanes;
 use ledger::{
     Connection, Db,
     devices::{self, Device},
+    inbox::{self, NewMessage},
     inquiries::{self, Inquiry},
     receipts,
     sandbox::Capture,
@@ -42,7 +43,11 @@ const LONGEST_GAP: Duration = Duration::from_millis(50);
 /// What is stored with an outcome.
 pub enum Aftermath {
     None,
-    Capture(Box<Capture>),
+    /// For the sandbox, the inbox or both.
+    Kept {
+        capture: Option<Box<Capture>>,
+        inbox: Option<Box<NewMessage>>,
+    },
     DeadAddresses(Channel, Vec<String>),
     DeadDevice(Box<Device>),
     /// The provider tells its price only when asked.
@@ -69,19 +74,36 @@ impl Service {
         let next = ending.outcome.next(situation);
         let wait = backoff(self.config.retry_delay, next.backs_off, fastrand::f64());
         let retry_at = not_before.max(ending.finished_at + wait);
-        let mut bytes = OUTCOME_BYTES;
-        if let Aftermath::Capture(capture) = &mut aftermath {
-            bytes += capture.message.bytes();
+        let (mut bytes, mut recorder) = (OUTCOME_BYTES, &self.dispatch.recorder);
+        if let Aftermath::Kept { capture, inbox } = &mut aftermath {
+            bytes += capture.as_mut().map_or(0, |capture| capture.message.bytes());
+            if let Some(message) = inbox {
+                bytes += message.notice.body.as_ref().map_or(0, String::len);
+                recorder = &self.dispatch.inbox_recorder;
+            }
         }
         let finished =
             Finished { ending, next, retry_at, aftermath, _unfinished: self.unfinished.token() };
-        self.dispatch.recorder.push(finished, bytes).await;
+        recorder.push(finished, bytes).await;
     }
 }
 
 /// `first_wait` sets the pace of inquiries.
-pub fn start(db: Db, lanes: Lanes, first_wait: Duration) -> Batcher<Finished> {
-    Batcher::start(ROOM, move |group| write(db.clone(), lanes.clone(), first_wait, group))
+pub fn start(db: &Db, lanes: &Lanes, first_wait: Duration, is_awaited: bool) -> Batcher<Finished> {
+    let (db, lanes) = (db.clone(), lanes.clone());
+    Batcher::start(ROOM, move |group: Vec<_>| {
+        // A commit costs as much as dozens of outcomes. So unless someone waits for them, the next
+        // group is given time to gather, which a crash would add to the unknowns.
+        let gap = (GAP_AN_OUTCOME * group.len() as u32).clamp(SHORTEST_GAP, LONGEST_GAP);
+        let gap = (!is_awaited && group.len() < FULL_GROUP).then_some(gap);
+        let writing = write(db.clone(), lanes.clone(), first_wait, group);
+        async move {
+            writing.await;
+            if let Some(gap) = gap {
+                tokio::time::sleep(gap).await;
+            }
+        }
+    })
 }
 
 async fn write(db: Db, lanes: Lanes, first_wait: Duration, group: Vec<Finished>) {
@@ -100,12 +122,6 @@ async fn write(db: Db, lanes: Lanes, first_wait: Duration, group: Vec<Finished>)
                 tracing::error!(%error, %delivery, "an outcome cannot be recorded");
             }
         }
-    }
-    // A commit costs as much as dozens of outcomes, and nobody waits for this one. So the next
-    // group is given time to gather, which a crash would add to the unknowns.
-    if group.len() < FULL_GROUP {
-        tokio::time::sleep((GAP_AN_OUTCOME * group.len() as u32).clamp(SHORTEST_GAP, LONGEST_GAP))
-            .await;
     }
 }
 
@@ -148,18 +164,21 @@ async fn commit(
     let counts =
         |f: &&Finished| f.ending.outcome != Outcome::Lapsed || closed.contains_key(&name(f));
     let lasting = group.into_iter().filter(counts).filter(|finished| !was_erased(finished));
-    store_aftermath(&mut tx, lasting.collect(), first_wait).await?;
+    let inboxes = store_aftermath(&mut tx, lasting.collect(), first_wait).await?;
     Db::commit(tx).await?;
     lanes.mark_all(queued);
+    lanes.tell_inboxes(&inboxes).await;
     Ok(())
 }
 
+/// Returns the inboxes that it changed.
 async fn store_aftermath(
     db: &mut Connection,
     group: Vec<&Finished>,
     first_wait: Duration,
-) -> ledger::Result<()> {
-    let (mut captures, mut dead, mut retired) = (Vec::new(), Vec::new(), Vec::new());
+) -> ledger::Result<Vec<(RecipientId, i64)>> {
+    let (mut captures, mut messages, mut dead, mut retired) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     let (mut asks, mut stops, mut mishaps) = (HashMap::new(), Vec::new(), Vec::new());
     for Finished { ending: Ending { lease, detail, outcome, .. }, next, aftermath, .. } in group {
         let (environment, delivery) = (lease.environment, lease.delivery);
@@ -176,7 +195,10 @@ async fn store_aftermath(
         match *aftermath {
             Aftermath::None => {}
             Aftermath::AskPrice => drop(ask(PRICE_ROUND)),
-            Aftermath::Capture(ref capture) => captures.push(&**capture),
+            Aftermath::Kept { ref capture, ref inbox } => {
+                captures.extend(capture.as_deref());
+                messages.extend(inbox.as_deref());
+            }
             Aftermath::DeadDevice(ref device) => retired.push((environment, &**device)),
             Aftermath::DeadAddresses(channel, ref addresses) => {
                 let block = Block { channel, cause: Cause::Bounce, category: None };
@@ -194,7 +216,8 @@ async fn store_aftermath(
     ledger::alerts::add_mishaps_across_tenants(db, &mishaps).await?;
     devices::retire_across_tenants(db, &retired).await?;
     receipts::store(db, &stops.iter().collect::<Vec<_>>(), Time::now()).await?;
-    inquiries::open(db, &asks.into_values().collect::<Vec<_>>(), first_wait).await
+    inquiries::open(db, &asks.into_values().collect::<Vec<_>>(), first_wait).await?;
+    inbox::add_across_tenants(db, &messages).await
 }
 
 fn transition(Finished { ending, next, retry_at, .. }: &Finished) -> Transition<'_> {

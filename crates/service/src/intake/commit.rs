@@ -5,7 +5,7 @@ use std::{
     sync::Arc,
 };
 
-use domain::{EnvironmentId, Lane, Reason, Status};
+use domain::{EnvironmentId, Reason, Status};
 use lanes::Lanes;
 use ledger::{
     Connection, Db,
@@ -16,6 +16,7 @@ use uuid::Uuid;
 
 use super::{
     entry::{Draft, Entry, Stored},
+    gathering,
     roster::{Roster, TurnedAway},
 };
 use crate::Result;
@@ -63,11 +64,7 @@ async fn write_or_return(db: &Db, lanes: &Lanes, group: Vec<Job>) -> Option<Vec<
     };
     let stored =
         entries.iter().zip(&answers).filter_map(|(entry, answer)| Some(new(entry, answer)?.0));
-    lanes.mark_all(stored.flat_map(|Draft { notification: n, channels, .. }| {
-        channels
-            .iter()
-            .map(|&channel| (Lane::new(n.environment, channel, n.terms.priority), n.terms.due_at))
-    }));
+    lanes.mark_all(stored.flat_map(Draft::lanes));
     for (job, answer) in group.into_iter().zip(answers) {
         let _ = job.reply.send(answer);
     }
@@ -136,31 +133,26 @@ async fn insert(
     answers: &[Answer],
     roster: &Roster,
 ) -> ledger::Result<()> {
-    let (mut notifications, mut deliveries) = (Vec::new(), Vec::new());
+    let (mut notifications, mut deliveries, mut events) = (Vec::new(), Vec::new(), Vec::new());
     for (entry, answer) in entries.iter().zip(answers) {
         let Some((draft, missing)) = new(entry, answer) else { continue };
-        let notification = &draft.notification;
-        notifications.push(notification);
-        let scheduled = notification.terms.due_at > notification.accepted_at;
+        notifications.push(&draft.notification);
         let targets = entry.targets.iter().enumerate().filter(|(_, target)| !target.repeated);
-        let pairs = targets.flat_map(|target| draft.channels.iter().map(move |c| (target, *c)));
-        for (((index, target), channel), ordinal) in pairs.zip(1..) {
+        for (position, (index, target)) in targets.enumerate() {
             let is_missing = missing.binary_search(&index).is_ok();
-            let (status, reason) = match is_missing {
-                true => (Status::Suppressed, Some(Reason::UnknownRecipient)),
-                false => (Status::Queued, scheduled.then_some(Reason::Scheduled)),
-            };
-            deliveries.push(Delivery {
-                id: notification.id.delivery(ordinal),
-                notification,
-                recipient: roster.id(target, is_missing),
-                channel,
-                status,
-                reason,
-                data: target.data(),
-                weight: (draft.weight + target.data().map_or(0, str::len)) as i32,
-            });
+            let recipient = roster.id(target, is_missing);
+            let own = draft.deliveries(position, recipient, target.data());
+            match &draft.gathering {
+                _ if is_missing => deliveries.extend(own.map(|delivery| Delivery {
+                    status: Status::Suppressed,
+                    reason: Some(Reason::UnknownRecipient),
+                    ..delivery
+                })),
+                Some(gathering) => events.push((draft, gathering, index, recipient)),
+                None => deliveries.extend(own),
+            }
         }
     }
-    intake::insert(db, &notifications, &deliveries).await
+    intake::insert(db, &notifications, &deliveries).await?;
+    gathering::store(db, &events).await
 }

@@ -1,8 +1,11 @@
 //! What a send would do, by the policy that sending itself asks. Nothing is stored.
 
 use domain::{
-    Channel, Message, Mode, Money, Priority, Queue, Reason, Time, fit::SmsSize, input::MEGABYTE,
-    policy::Decision, send::SendRequest,
+    Channel, Message, Mode, Money, Priority, Queue, Reason, Time,
+    fit::SmsSize,
+    input::MEGABYTE,
+    policy::Decision,
+    send::{SendRequest, Terms},
 };
 use ledger::{
     claim,
@@ -117,6 +120,12 @@ impl Service {
         for (target, found) in &audience {
             let mut tally =
                 found.as_ref().map(|(person, _)| person.tally.clone()).unwrap_or_default();
+            let profile = found.as_ref().map(|(person, _)| &person.profile);
+            let due_at = draft
+                .gathering
+                .as_ref()
+                .map_or(terms.due_at, |it| it.closes_at(terms.due_at, profile));
+            let (terms, mut has_a_channel) = (Terms { due_at, ..terms }, false);
             for &(channel, ref source) in &sources {
                 let forecast = deliveries.push_mut(Forecast {
                     recipient: target.identity.handle.clone(),
@@ -149,6 +158,11 @@ impl Service {
                 if !matches!(forecast.decision, Verdict::Send | Verdict::Wait) {
                     continue;
                 }
+                if notification.cascade.is_some() && has_a_channel {
+                    (forecast.decision, forecast.reason, forecast.at) =
+                        (Verdict::Wait, Some(Reason::Standby), None);
+                }
+                has_a_channel |= forecast.at.is_some();
                 let own_data = target.data().map(str::to_owned);
                 match self
                     .render(

@@ -5,6 +5,7 @@ mod commit;
 mod dry_run;
 mod entry;
 mod files;
+mod gathering;
 mod older;
 mod prepare;
 mod roster;

@@ -3,8 +3,10 @@
 use std::{collections::HashSet, sync::Arc};
 
 use domain::{
-    Category, Channel, Class, Invalid, NotificationId, TemplateId, Time,
+    Category, Channel, Class, Invalid, NotificationId, Priority, TemplateId, Time,
+    cascade::Cascade,
     consent::unknown_category,
+    digest::Dispatch,
     send::{Addressee, SendRequest, To, key_digest},
 };
 use ledger::{
@@ -17,6 +19,7 @@ use uuid::Uuid;
 use super::{
     Accepted, Warning,
     entry::{Draft, Entry, Target},
+    gathering::{Gathering, as_digest_of_one},
 };
 use crate::{
     Caller, Error, Result, Service,
@@ -47,14 +50,15 @@ impl Service {
         // Together, because the log goes by the id's time and the figures by the other.
         let (id, now) = (NotificationId::generate(), Time::now());
         let terms = request.terms(category, version.as_ref().and_then(|v| v.priority), now)?;
-        let channels = match (&version, &request.content) {
-            (Some(version), _) => request.channels_among(&version.channels)?,
-            (None, content) => request
-                .channels_among(&content.iter().flat_map(|c| c.channels()).collect::<Vec<_>>())?,
-        };
+        let (channels, cascade) = channels_for(&request, version.as_deref())?;
         let to_a_list = matches!(request.to, To::Many(_));
-        let targets = targets(setup.scope, request.to)?;
-        let data = request.data.map(String::from);
+        let (mut targets, mut data) = (targets(setup.scope, request.to)?, request.data);
+        let items = request
+            .digest
+            .as_ref()
+            .map(|digest| as_digest_of_one(digest, &mut data, &mut targets))
+            .transpose()?;
+        let data = data.map(String::from);
         if let Some(version) = &version {
             let has_subject =
                 request.fallback.as_ref().is_some_and(|fallback| fallback.subject.is_some());
@@ -93,15 +97,45 @@ impl Service {
         let content = request.content.map(|c| serde_json::to_string(&c).expect("plain data"));
         let content =
             content.or(request.fallback.map(|f| serde_json::to_string(&f).expect("plain data")));
-        let mut weight = content.iter().chain(&data).map(String::len).sum::<usize>()
-            + version.map_or(0, |version| version.template.bytes.1);
+        let template_weight = version.map_or(0, |version| version.template.bytes.1);
+        let mut weight =
+            content.iter().chain(&data).map(String::len).sum::<usize>() + template_weight;
+        let (mut warnings, mut gathering) = (warnings(&setup, &channels, &targets), None);
+        if let (Some(digest), Some(items), Some((_, version))) = (request.digest, items, template) {
+            if terms.priority == Priority::URGENT || category.sensitive {
+                let detail = "What is urgent or sensitive is never gathered, so it goes by itself."
+                    .to_owned();
+                warnings.push(Warning { code: "not_gathered", field: "digest".to_owned(), detail });
+            } else if digest
+                .window
+                .zip(terms.deadline)
+                .is_some_and(|(window, deadline)| deadline <= terms.due_at + window.0)
+            {
+                let detail = "It would expire before its digest could go. Shorten the window, or move the deadline.";
+                return Err(Invalid::new("digest.window", detail).coded("already_expired").into());
+            } else {
+                let (category, priority, channels, cascade) =
+                    (category.id.0, terms.priority, channels.clone(), cascade.clone());
+                let dispatch = Dispatch {
+                    version,
+                    category,
+                    priority,
+                    channels,
+                    cascade,
+                    weight: template_weight,
+                };
+                gathering =
+                    Some(Gathering::new(digest, setup.rules.zone.clone(), items, &dispatch));
+            }
+        }
+
         let accepted = Accepted {
             id,
             status: "accepted",
             duplicate: false,
             category: category.key.clone(),
             priority: terms.priority,
-            warnings: warnings(&setup, &channels, &targets),
+            warnings,
         };
         let mut notification = Notification {
             id,
@@ -112,11 +146,13 @@ impl Service {
             sensitive: category.sensitive,
             template,
             content,
-            data,
+            // Each event keeps its own, until its digest takes it.
+            data: data.filter(|_| gathering.is_none() || request.dry_run),
             attachments: None,
             send_at: request.send_at,
             terms,
             campaign: None,
+            cascade,
         };
         if !request.attachments.is_empty() {
             let taking = self.take_in_files(
@@ -128,9 +164,27 @@ impl Service {
             // Its deliveries share the bytes.
             weight += Box::pin(taking).await? / targets.len().min(8);
         }
-        let draft = Draft { notification, key, channels, weight, to_a_list };
+        let draft = Draft { notification, key, channels, weight, to_a_list, gathering };
         Ok((Entry::new(targets, Some(draft)), accepted))
     }
+}
+
+/// In the order that they are tried, if they take turns.
+fn channels_for(
+    request: &SendRequest,
+    version: Option<&Version>,
+) -> Result<(Vec<Channel>, Option<Cascade>), Invalid> {
+    let covered = match version {
+        Some(version) => version.channels.clone(),
+        None => request.content.iter().flat_map(|content| content.channels()).collect(),
+    };
+    let usual =
+        version.and_then(|version| version.cascade.as_ref()).filter(|_| request.channels.is_none());
+    let Some(cascade) = request.route.as_ref().or(usual) else {
+        return Ok((request.channels_among(&covered)?, None));
+    };
+    cascade.validate(&covered).map_err(|invalid| invalid.under("route"))?;
+    Ok((cascade.order.clone(), Some(cascade.clone())))
 }
 
 async fn check_data(

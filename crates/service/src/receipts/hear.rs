@@ -1,11 +1,14 @@
 //! Taking in providers' callbacks, and the events that a tenant reports itself.
 
 use domain::{
-    AccountId, DeliveryId, Invalid, Permission, Time,
+    AccountId, Channel, DeliveryId, Invalid, Permission, RecipientId, Time,
     receipt::{Fact, Receipt},
     time::MINUTE,
 };
-use ledger::accounts::{self, Failures};
+use ledger::{
+    accounts::{self, Failures},
+    receipts::Unread,
+};
 pub use providers::Refused;
 use providers::{Callback, Heard};
 use serde::Deserialize;
@@ -28,6 +31,13 @@ pub struct Incoming<'a> {
 pub struct NewEvent {
     /// `read` or `clicked`.
     pub r#type: String,
+}
+
+/// Repeats within a minute count as one.
+pub(crate) fn own_event(setup: &Setup, id: DeliveryId, fact: Fact) -> Unread {
+    let now = Time::now();
+    let receipt = Receipt::new(fact, format!("{id} {}", now.floor(MINUTE).millis()));
+    unread(setup.scope.environment, None, Receipt { delivery: Some(id), ..receipt }, now)
 }
 
 impl Service {
@@ -67,20 +77,31 @@ impl Service {
         Ok(Ok(answer))
     }
 
-    /// Repeats within a minute count as one.
     pub async fn add_event(&self, caller: &Caller, id: DeliveryId, event: NewEvent) -> Result<()> {
-        let (environment, now) = (caller.allowed_to(Permission::Send)?.environment, Time::now());
+        caller.allowed_to(Permission::Send)?;
+        self.note_event(&caller.setup, id, event, None).await
+    }
+
+    /// With `only`, it has to be that person's delivery. One in an inbox is then also read there.
+    pub(crate) async fn note_event(
+        &self,
+        setup: &Setup,
+        id: DeliveryId,
+        event: NewEvent,
+        only: Option<RecipientId>,
+    ) -> Result<()> {
         let fact =
             event.r#type.parse().ok().filter(|fact| matches!(fact, Fact::Read | Fact::Clicked));
         let fact = fact.ok_or(Invalid::new("type", "Use read or clicked."))?;
-        self.admit_receipts(&caller.setup, 1)?;
+        self.admit_receipts(setup, 1)?;
         let found =
-            ledger::history::exists(&mut *self.db.connection().await?, caller.setup.scope, id)
-                .await?;
-        found.then_some(()).ok_or(Error::NotFound("delivery"))?;
-        let receipt = Receipt::new(fact, format!("{id} {}", now.floor(MINUTE).millis()));
-        let receipt = Receipt { delivery: Some(id), ..receipt };
-        self.store_receipts(vec![unread(environment, None, receipt, now)]).await
+            ledger::history::addressee(&mut *self.db.connection().await?, setup.scope, id).await?;
+        let found = found.filter(|(recipient, _)| only.is_none_or(|only| only == *recipient));
+        let (recipient, channel) = found.ok_or(Error::NotFound("delivery"))?;
+        if channel == Channel::InApp {
+            Box::pin(self.mark_in_inbox(setup, recipient, id, false)).await?;
+        }
+        self.store_receipts(vec![own_event(setup, id, fact)]).await
     }
 
     fn admit_receipts(&self, setup: &Setup, count: usize) -> Result<()> {

@@ -18,6 +18,7 @@ use sha2::{Digest, Sha256};
 use tokio::sync::oneshot;
 use uuid::Uuid;
 
+pub(crate) use self::hear::own_event;
 pub use self::hear::{Incoming, NewEvent, Refused};
 use crate::{
     Error, Result, Service,

@@ -12,6 +12,7 @@ use domain::{
 };
 use ledger::{
     Connection, Db,
+    cascades::{self, Check},
     receipts::{self, Kept, Subject, Unread},
     settle::{self, Transition},
 };
@@ -94,7 +95,8 @@ impl Service {
 
         // First, because recipients are locked before deliveries. Doing it again is harmless.
         bans::apply(&mut tx, words).await?;
-        let (mut changes, mut repriced, mut sightings) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut changes, mut repriced, mut sightings, mut checks) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for subject in subjects.values_mut() {
             let (about, setup) = (subject.id.0, setups.get(&subject.environment));
             let (Some(setup), true) = (setup, new.contains_key(&about)) else { continue };
@@ -103,6 +105,12 @@ impl Service {
                 too_early.extend(new.remove(&about).into_iter().flatten());
                 continue;
             }
+            checks.extend(subject.step.map(|step| Check {
+                environment: subject.environment,
+                delivery: subject.id,
+                step,
+                at: now,
+            }));
             sightings.extend(judge::sightings(subject, &kept[&about], new[&about].len()));
             let (key, mut status) = ((subject.environment, subject.id), subject.status);
             // A receipt that came early takes effect as its call ends.
@@ -150,6 +158,7 @@ impl Service {
             settle::apply(&mut tx, &step).await?;
         }
         ledger::figures::add_sightings_across_tenants(&mut tx, &sightings).await?;
+        cascades::add_checks(&mut tx, &checks).await?;
         receipts::reprice(&mut tx, &repriced).await?;
         let fresh = new.iter().flat_map(|(about, new)| kept[about].iter().rev().take(new.len()));
         receipts::keep(&mut tx, &fresh.collect::<Vec<_>>()).await?;

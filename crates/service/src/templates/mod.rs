@@ -77,8 +77,12 @@ impl Service {
         let (built, compiled) =
             templates::build(draft.clone(), self.snippets_of(scope).await?).await?;
 
-        let stored =
-            Version { category: category.id, priority: draft.priority, built: json!(built) };
+        let stored = Version {
+            category: category.id,
+            priority: draft.priority,
+            cascade: draft.route.clone(),
+            built: json!(built),
+        };
         let mut tx = self.db.begin().await?;
         let (template, version) =
             ledger::templates::add_version(&mut tx, scope, key, (&draft, &caller.name()), &stored)

@@ -121,7 +121,7 @@ impl Folder {
             _ if let Some(snippet) = field.strip_prefix("snippets.") => self.path_of(snippet),
             ["content", channel, part] => folder.join(file(channel, part)),
             ["locales", locale, channel, part] => folder.join(locale).join(file(channel, part)),
-            ["name" | "category" | "priority" | "syntax" | "default_locale"] => {
+            ["name" | "category" | "priority" | "syntax" | "default_locale"] | ["route", ..] => {
                 return format!("{}: {field}: {detail}", folder.join(SETTINGS).display());
             }
             _ => folder,

@@ -185,6 +185,11 @@ impl Api {
         self.get(&path).await.ok()
     }
 
+    /// As that recipient, by their inbox token.
+    pub async fn reader(&self, recipient: &str) -> Self {
+        self.with_key(self.post(&format!("/v1/recipients/{recipient}/links"), json!({})).await.ok()["inbox_token"].text())
+    }
+
     /// Of the template `t` to everyone, unless `plan` says otherwise. Returns its path.
     pub async fn draft(&self, plan: Value) -> String {
         let plan = json!({"name": "News", "template": "t", "audience": {"all": true}}).with(plan);

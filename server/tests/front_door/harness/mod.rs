@@ -4,6 +4,7 @@ mod api;
 mod browser;
 mod process;
 mod proxy;
+mod stream;
 mod world;
 
 use std::{
@@ -17,6 +18,7 @@ pub use process::Process;
 pub use proxy::Proxy;
 pub use serde_json::{Value, json};
 pub use simulator::{Behaviour, Event, Simulator};
+pub use stream::Stream;
 pub use world::{Tenant, World};
 
 /// Generous, because it only decides how long a broken build takes to fail.
