@@ -60,8 +60,8 @@ from deliveries where status = 'queued';
 insert into events (delivery_id, environment_id, at, status, reason)
 select id, environment_id, accepted_at, status, reason from deliveries where reason is not null;
 insert into sightings (environment_id, measure, delivery_id)
-select environment_id, case when recipient_id % 10000 = 2 then 'complained' else 'read' end, id
-from deliveries where status = 'handed_off' and recipient_id % 100 = 2;
+select environment_id, case when recipient_id % 10000 = 3 then 'complained' else 'read' end, id
+from deliveries where status = 'handed_off' and recipient_id % 100 = 3;
 insert into stream_totals (environment_id, channel, category_id, template_id, status, count)
 select environment_id, channel, category_id, template_id, status, count(*) from deliveries group by 1, 2, 3, 4, 5;
 insert into refusals (id, at, request_id, environment_id, code, key, recipients)

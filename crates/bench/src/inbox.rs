@@ -17,7 +17,7 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
     net::TcpStream,
     task::JoinSet,
-    time::{interval, sleep},
+    time::{MissedTickBehavior, interval, sleep},
 };
 
 use crate::{
@@ -150,9 +150,13 @@ async fn digests(instance: &Instance, run: &Run<'_>) -> Result<()> {
     client.json(Method::POST, "/v1/templates/comments/versions", key, template).await?;
     let (lead, window) = (Duration::from_secs(30), Duration::from_secs(1));
     let (send_at, closes) = (Time::now() + lead, Instant::now() + lead + window);
+    // Within the tenant's rate limit.
+    let mut beat = interval(Duration::from_millis(55));
+    beat.set_missed_tick_behavior(MissedTickBehavior::Delay);
     for (event, first) in
         (0..3).flat_map(|event| (0..DIGESTS).step_by(1000).map(move |first| (event, first)))
     {
+        beat.tick().await;
         let to = Vec::from_iter((first..first + 1000).map(|n| format!("u{n}")));
         let request = json!({"to": to, "template": "comments", "data": {"text": format!("Comment {event}")},
             "send_at": send_at, "digest": {"key": "comments", "window": "1s"}});

@@ -56,7 +56,7 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
         (&provider(1), FULL),
         (&provider(3), FULL),
         (&(provider(3) + "&channel=sms"), FULL),
-        (&(provider(2) + "&status=unknown"), 4),
+        (&(provider(2) + "&status=unknown"), 5),
         (&provider(4), 0),
     ] {
         pages.time(&format!("/log?{query}"), rows).await?;

@@ -289,7 +289,8 @@ pub async fn reprice(db: &mut Connection, attempts: &[(DeliveryId, &Attempt)]) -
         "update attempts a set cost = x.cost, is_priced = x.is_priced
          from unnest($1::uuid[], $2::timestamptz[], $3::bigint[], $4::bool[]) x(id, at, cost, is_priced)
          where a.delivery_id = any(array[x.id]) and a.authorized_at = x.at
-           and a.authorized_at between $5 and $6",
+           -- The `or` is for the planner, as in transition.sql.
+           and (a.authorized_at between $5 and $6 or a.authorized_at = $5)",
         column(attempts, |(id, _)| *id) as _,
         &times as _,
         column(attempts, |(_, attempt)| attempt.cost) as _,

@@ -36,8 +36,9 @@ with changed as (
         due_at, expires_at, attempts, account, cost,
         at_least, held_at, is_anew, is_quiet, is_proven)
     where d.environment_id = any(array[c.environment]) and d.id = c.id and d.status = c.from_status
-        -- Leaves other days' partitions unopened.
-        and d.id between $13 and $14
+        -- Leaves other days' partitions unopened. The `or` adds no row. It keeps the range from being
+        -- a way into the index, which looks cheap while a day's partition is small.
+        and (d.id between $13 and $14 or d.id = $13)
     returning d.id, d.environment_id, d.channel, d.priority, d.category_id, d.template_id,
         d.recipient_id, d.accepted_at, d.due_at, d.expires_at, d.weight, d.status, d.reason,
         d.campaign_id, d.step, d.account_id, d.earlier_attempts,

@@ -41,6 +41,8 @@ impl Service {
                     outlet.slots.keep_fed(latency);
                 } else if let Some(per_second) = outlet.quota.per_second {
                     outlet.slots.fit(per_second, latency);
+                } else {
+                    outlet.slots.overlap_claims(latency);
                 }
                 if is_probe {
                     tell(News::Mended, Duration::ZERO, "").await;

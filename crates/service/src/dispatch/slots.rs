@@ -6,7 +6,7 @@
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicU32, Ordering::Relaxed},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
     time::{Duration, Instant},
 };
@@ -22,11 +22,15 @@ const BYTES_IN_FLIGHT: usize = 16 * MEGABYTE;
 pub const LOOK_AGAIN: Duration = Duration::from_millis(250);
 
 const MOST_SLOTS: u32 = 4096;
+const AS_LONG_AS_CLAIMS: Duration = Duration::from_millis(100);
+/// Bulk work leaves one slot in this many free, so that more urgent work need not wait for one.
+const SPARED: u32 = 16;
 const QUICK: Duration = Duration::from_millis(15);
 
 pub struct Slots {
     least: u32,
     limit: AtomicU32,
+    overlaps: AtomicBool,
     lanes: Lanes,
     state: Mutex<State>,
 }
@@ -54,11 +58,22 @@ impl State {
 
 impl Slots {
     pub fn new(limit: u32, lanes: Lanes) -> Arc<Self> {
-        Arc::new(Self { least: limit, limit: limit.into(), lanes, state: Mutex::default() })
+        let (overlaps, state) = Default::default();
+        Arc::new(Self { least: limit, limit: limit.into(), overlaps, lanes, state })
     }
 
     fn limit(&self) -> u32 {
         self.limit.load(Relaxed)
+    }
+
+    fn room(&self, priority: usize, used: u32) -> u32 {
+        let limit = self.limit();
+        if priority != Priority::BULK.index() {
+            return limit.saturating_sub(used);
+        }
+        let room = (limit - limit / SPARED).saturating_sub(used);
+        // A claim costs as much as dozens of calls, so bulk work lets slots gather while they come free quickly.
+        if self.overlaps.load(Relaxed) && room < self.least { 0 } else { room }
     }
 
     /// Grows to as many calls as fill a quota at this latency, and half again for its swings.
@@ -73,15 +88,19 @@ impl Slots {
         self.limit.store(if latency < QUICK { self.least * 6 } else { self.least }, Relaxed);
     }
 
+    /// Without a quota, a quick provider would finish one claim's calls before the next claim is through.
+    pub fn overlap_claims(&self, latency: Duration) {
+        let is_quick = latency < AS_LONG_AS_CLAIMS;
+        self.overlaps.store(is_quick, Relaxed);
+        self.limit.store(if is_quick { self.least * 3 } else { self.least }, Relaxed);
+    }
+
     /// Takes up to `most`. With none to give, it marks the lane again once there are.
     pub fn take(self: &Arc<Self>, lane: Lane, since: Time, most: u32) -> Option<Held> {
         let index = lane.queue.priority.index();
         let mut state = self.state.lock();
-        let count = if state.is_outranked(index) {
-            0
-        } else {
-            most.min(self.limit().saturating_sub(state.used))
-        };
+        let count =
+            if state.is_outranked(index) { 0 } else { most.min(self.room(index, state.used)) };
         if count == 0 {
             state.wanted_until[index] = Some(Instant::now() + 2 * LOOK_AGAIN);
             state.parked[index] = Some((lane, since));
@@ -119,8 +138,8 @@ impl Drop for Held {
     fn drop(&mut self) {
         let mut state = self.slots.state.lock();
         state.used -= self.count;
-        if state.used < self.slots.limit()
-            && let Some(index) = state.parked.iter().position(Option::is_some)
+        if let Some(index) = state.parked.iter().position(Option::is_some)
+            && self.slots.room(index, state.used) > 0
             && !state.is_outranked(index)
             && let Some((lane, since)) = state.parked[index].take()
         {
