@@ -14,7 +14,8 @@ use flate2::{Compression, write::GzEncoder};
 use wasm_bindgen_cli_support::Bindgen;
 
 const WASM: &str = "wasm32-unknown-unknown";
-const STYLES: [&str; 7] = ["tokens", "base", "frame", "components", "charts", "center", "editor"];
+const STYLES: [&str; 8] =
+    ["tokens", "base", "frame", "components", "charts", "center", "editor", "reference"];
 
 fn main() -> Result<()> {
     for watched in ["assets", "../style", "../crates/islands", "../Cargo.lock"] {

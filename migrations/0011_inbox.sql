@@ -69,5 +69,6 @@ create table digest_events (
     dispatch text,
     primary key (environment_id, notification_id, recipient_id)
 ) with (autovacuum_vacuum_scale_factor = 0.02);
-create index on digest_events (closes_at) where status = 'gathering';
+-- Not by `status`, or the planner could walk it to find one person's.
+create index on digest_events (closes_at) where item is not null;
 create index on digest_events (recipient_id, status, key, template_id, due_at) where recipient_id is not null;

@@ -6,6 +6,7 @@
 mod center;
 mod console;
 mod pages;
+mod reference;
 mod ui;
 mod web;
 
@@ -23,6 +24,7 @@ use tower_sessions::{
     cookie::{Key, SameSite},
 };
 
+pub use reference::reference_page;
 pub use web::download;
 
 fn mount(routes: Vec<pages::Route>) -> Router<Arc<Service>> {

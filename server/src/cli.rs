@@ -1,14 +1,23 @@
 //! The command line. Every setting is a flag or an environment variable.
 
-use std::path::PathBuf;
+use std::{net::IpAddr, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use domain::{Channel, Span, TenantId, address::Email};
+use ipnet::IpNet;
 use service::Guard;
 
 /// A multi-tenant notification service.
 #[derive(Parser)]
 #[command(name = "tidings", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[arg(long, global = true, env = "TIDINGS_LOG_FORMAT", default_value = "text", value_parser = ["text", "json"])]
+    pub log_format: String,
+}
+
+#[derive(Subcommand)]
 pub enum Command {
     /// Run everything in one process, with a private Postgres and Redis unless given others
     Up {
@@ -37,6 +46,12 @@ pub enum Command {
     },
     /// Bring the database up to this version
     Migrate(Settings),
+    /// Check the settings, and the connections to Postgres and Redis
+    Doctor(Settings),
+    /// Encrypt with TIDINGS_SECRET all that one of TIDINGS_OTHER_SECRETS had
+    Reseal(Settings),
+    /// Print the API's OpenAPI document
+    Openapi,
     /// Manage tenants
     #[command(subcommand)]
     Tenant(TenantCommand),
@@ -96,6 +111,15 @@ pub enum TenantCommand {
         #[command(flatten)]
         settings: Settings,
     },
+    /// Delete a tenant and all that it has, for good
+    Delete {
+        id: TenantId,
+        /// Its name, to show that you mean this one
+        #[arg(long)]
+        name: String,
+        #[command(flatten)]
+        settings: Settings,
+    },
 }
 
 #[derive(Args)]
@@ -121,8 +145,23 @@ pub struct Settings {
     /// Encrypts provider credentials; 32 or more characters
     #[arg(long, env = "TIDINGS_SECRET", hide_env_values = true)]
     pub secret: Option<String>,
+    /// Earlier or coming secrets, which only decrypt, separated by commas
+    #[arg(long, env = "TIDINGS_OTHER_SECRETS", hide_env_values = true, value_delimiter = ',')]
+    pub other_secrets: Vec<String>,
     #[arg(long, env = "TIDINGS_LISTEN", default_value = "127.0.0.1:8080")]
     pub listen: String,
+    /// Where to serve /metrics for Prometheus [default: nowhere]
+    #[arg(long, env = "TIDINGS_METRICS_LISTEN")]
+    pub metrics_listen: Option<String>,
+    /// Addresses or ranges of the proxies whose X-Forwarded-For is believed, separated by commas
+    #[arg(long, env = "TIDINGS_PROXIES", value_delimiter = ',', value_parser = range)]
+    pub proxies: Vec<IpNet>,
+    /// The most days that any tenant's content and history are kept [default: no limit]
+    #[arg(long, env = "TIDINGS_KEEP_DAYS", value_parser = value_parser!(i32).range(1..=3650))]
+    pub keep_days: Option<i32>,
+    /// What becomes of work that has come due in a database restored from a dump
+    #[arg(long, env = "TIDINGS_AFTER_RESTORE", default_value = "hold", value_parser = ["hold", "send"])]
+    pub after_restore: String,
     /// Where people reach this service [default: the address that it listens on]
     #[arg(long, env = "TIDINGS_PUBLIC_URL", value_parser = public_url)]
     pub public_url: Option<String>,
@@ -145,6 +184,11 @@ pub struct Settings {
 
 fn channel(name: &str) -> Result<Channel, &'static str> {
     name.parse().map_err(|_| "use email, sms, push or in_app")
+}
+
+fn range(text: &str) -> Result<IpNet, &'static str> {
+    let range = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
+    range.map_err(|_| "use an address or a range, such as 10.0.0.0/8")
 }
 
 fn public_url(text: &str) -> Result<String, &'static str> {

@@ -14,8 +14,8 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let command = cli::Command::parse();
-    let _logs = process::start_logging();
+    let cli::Cli { command, log_format } = cli::Cli::parse();
+    let _logs = process::start_logging(log_format == "json");
     match process::runtime().and_then(|runtime| runtime.block_on(commands::run(command))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -16,14 +16,18 @@ use tracing_subscriber::EnvFilter;
 const THREAD_STACK: usize = 32 * 1024 * 1024;
 
 /// Logs go to standard error from their own thread, so that a slow reader cannot stall a request.
-pub fn start_logging() -> WorkerGuard {
+pub fn start_logging(as_json: bool) -> WorkerGuard {
     let (writer, guard) =
         NonBlockingBuilder::default().buffered_lines_limit(20_000).finish(stderr());
     // sqlx would log slow statements and Postgres' notices, which can quote tenants' text.
     let filter = EnvFilter::try_from_default_env()
         .unwrap_or_else(|_| EnvFilter::new("info,sqlx=error,apalis=off"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
-    logs.with_ansi(stderr().is_terminal()).with_writer(writer).init();
+    let logs =
+        tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(writer);
+    match as_json {
+        true => logs.json().flatten_event(true).init(),
+        false => logs.with_ansi(stderr().is_terminal()).init(),
+    }
     guard
 }
 

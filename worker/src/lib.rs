@@ -28,6 +28,7 @@ pub async fn work(service: &Arc<Service>, channels: &[Channel], stop: &Cancellat
         every(ms(500), "watch campaigns", stop, || service.watch_campaigns()),
         every(ms(200), "follow routes", stop, || service.follow_cascades()),
         every(ms(250), "close digests", stop, || service.close_digests()),
+        every(ms(250), "post webhooks", stop, || service.post_webhooks(stop)),
     );
 }
 
@@ -66,5 +67,6 @@ pub async fn keep_house(service: &Service, presence: &Presence, stop: &Cancellat
         every(Duration::from_secs(2), "mail alerts", stop, || service.mail_alerts()),
         every(Duration::from_secs(5), "announce itself", stop, || service.announce(presence)),
         every(Duration::from_secs(60), "tidy", stop, || service.tidy()),
+        every(Duration::from_secs(60), "apply retention", stop, || service.apply_retention()),
     );
 }

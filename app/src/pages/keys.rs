@@ -26,6 +26,12 @@ fn meaning(scope: Permission) -> &'static str {
         Permission::Providers => "Connect and change providers.",
         Permission::Keys => "Create, roll and revoke keys.",
         Permission::Settings => "Read and change settings.",
+        Permission::Webhooks => {
+            "Set up webhooks, which tell of statuses, consent and suppressions."
+        }
+        Permission::Team => {
+            "With a live key, manage every member but the owners, and read the audit log."
+        }
     }
 }
 
@@ -75,16 +81,29 @@ fn row(key: ApiKey, page: &Page) -> [AnyView; 5] {
     ]
 }
 
-fn roll_dialog(key: &ApiKey) -> AnyView {
+pub fn overlap_field() -> AnyView {
     let overlaps =
         choices([("1d", "A day"), ("1h", "An hour"), ("7d", "A week"), ("0s", "No longer")]);
+    view! {
+        <label class="field">"The old one works for"
+            <select class="control" name="overlap">{options(overlaps, "1d")}</select>
+        </label>
+    }
+    .into_any()
+}
+
+pub fn read_roll(form: &Form) -> Result<Roll, Invalid> {
+    Ok(Roll {
+        overlap: form.chosen("overlap")?.ok_or(Invalid::new("overlap", "Choose an overlap."))?,
+    })
+}
+
+fn roll_dialog(key: &ApiKey) -> AnyView {
     let (path, question) = (format!("/keys/{}/roll", key.id), format!("Roll “{}”?", key.name));
     view! {
         <Confirm path label="Roll" question harmless=true slim=true>
             <p>"You get a new key with the same scopes."</p>
-            <label class="field">"The old one works for"
-                <select class="control" name="overlap">{options(overlaps, "1d")}</select>
-            </label>
+            {overlap_field()}
         </Confirm>
     }
     .into_any()
@@ -178,8 +197,7 @@ fn reveal(page: &Page, MintedKey { secret, key }: MintedKey) -> Reply {
 }
 
 pub async fn roll(page: Page, form: Form) -> Reply {
-    let overlap = form.chosen("overlap")?.ok_or(Invalid::new("overlap", "Choose an overlap."))?;
-    reveal(&page, page.service.roll_key(&page.caller, page.id()?, Roll { overlap }).await?)
+    reveal(&page, page.service.roll_key(&page.caller, page.id()?, read_roll(&form)?).await?)
 }
 
 pub async fn revoke(page: Page) -> Reply {

@@ -27,6 +27,7 @@ mod suppressions;
 mod team;
 mod templates;
 mod totp;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -158,6 +159,13 @@ pub fn routes() -> Vec<Route> {
         POST "/keys/new" => keys::create,
         POST "/keys/{id}/roll" => keys::roll,
         POST "/keys/{id}/revoke" => keys::revoke,
+        GET "/webhooks" => webhooks::list,
+        POST "/webhooks" => webhooks::add,
+        GET "/webhooks/{id}" => webhooks::show,
+        POST "/webhooks/{id}" => webhooks::save,
+        POST "/webhooks/{id}/roll" => webhooks::roll,
+        POST "/webhooks/{id}/replay" => webhooks::replay,
+        POST "/webhooks/{id}/delete" => webhooks::delete,
         GET "/team" => team::list,
         POST "/team" => team::invite,
         POST "/team/{id}/role" => team::change_role,

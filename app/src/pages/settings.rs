@@ -35,6 +35,8 @@ fn stored(page: &Page) -> Result<Form, service::Error> {
         .with_any("frequency_cap.count", settings.frequency_cap.map(|cap| cap.count))
         .with_any("frequency_cap.window", settings.frequency_cap.map(|cap| cap.window))
         .with_any("promotional_daily_cap", settings.promotional_daily_cap)
+        .with_any("keep_content_days", settings.keep_content_days)
+        .with_any("keep_history_days", settings.keep_history_days)
         .with("duplicate_window", settings.duplicate_window)
         .with("urgent_duplicate_window", settings.urgent_duplicate_window))
 }
@@ -88,6 +90,11 @@ fn show_with(page: &Page, form: Form) -> Reply {
                     <div class="pair">{ROUTED.map(strategy)}</div>
                     {part("Alerts", "Owners and admins are mailed when one is raised in live, and when it clears.")}
                     <Ticks name="alerts" label="Raise an alert when" kind="checkbox" ticks=alerts />
+                    {part("Retention", "What is older is deleted for good, within minutes. Consent, suppressions and costs stay. Empty keeps it.")}
+                    <div class="pair">
+                        <Field name="keep_content_days" label="Days to keep content and data" />
+                        <Field name="keep_history_days" label="Days to keep the log" />
+                    </div>
                     {part("Duplicates", "For this long, an identical request without a key is not sent again.")}
                     <div class="pair">
                         <Field name="duplicate_window" label="At priorities 2 and 3" required=true />
@@ -130,6 +137,8 @@ fn read(form: &Form) -> Result<SettingsChange, Invalid> {
     Ok(SettingsChange {
         routing,
         inbox_origins: None,
+        keep_content_days: Some(form.number("keep_content_days")?),
+        keep_history_days: Some(form.number("keep_history_days")?),
         muted_alerts: Some(
             AlertKind::ALL
                 .iter()

@@ -110,7 +110,7 @@ fn role_in(form: &Form, field: &str) -> Result<Role, Invalid> {
 
 pub async fn invite(page: Page, form: Form) -> Reply {
     let role = role_in(&form, "role")?;
-    match page.service.invite(&page.caller, &page.person, form.text("email"), role).await {
+    match page.service.invite(&page.caller, form.text("email"), role).await {
         Ok(true) => page.done("/team", "The invitation is on its way.").await,
         Ok(false) => page.done("/team", "This installation cannot send mail yet. Whoever runs it has the link in their terminal.").await,
         Err(error) => show(&page, form.refused(error)?).await,

@@ -28,6 +28,7 @@ pub enum Section {
     Categories,
     Providers,
     Keys,
+    Webhooks,
     Settings,
     Team,
     Audit,
@@ -51,6 +52,7 @@ impl Section {
             Self::Settings => ("Settings", "/settings", icon::SLIDERS),
             Self::Providers => ("Providers", "/providers", icon::PLUG),
             Self::Keys => ("API keys", "/keys", icon::KEY),
+            Self::Webhooks => ("Webhooks", "/webhooks", icon::BOLT),
             Self::Team => ("Team", "/team", icon::PEOPLE),
             Self::Audit => ("Audit log", "/audit", icon::CLOCK),
             Self::Account => ("Your account", "/account", icon::PERSON),
@@ -159,7 +161,7 @@ fn navigation(role: Role, open: Section) -> AnyView {
             <hr />
             {entries(&[Section::Recipients, Section::Templates, Section::Categories, Section::Inbox])}
             <hr />
-            {entries(&[Section::Providers, Section::Keys, Section::Settings, Section::Team, Section::Audit])}
+            {entries(&[Section::Providers, Section::Keys, Section::Webhooks, Section::Settings, Section::Team, Section::Audit])}
             <hr />
             {entries(&[Section::Account])}
         </nav>

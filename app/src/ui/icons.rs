@@ -9,6 +9,7 @@ pub mod icon {
     pub const SEND: &str = "M14 2 2 7l4.5 2.5L9 14zM6.5 9.5 14 2";
     pub const TRAY: &str = "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14";
     pub const PLUG: &str = "M6 2v3M10 2v3M4 5h8v2.5a4 4 0 0 1-8 0zM8 11.5V14";
+    pub const BOLT: &str = "M9 2 3.5 9H8l-1 5 5.5-7H8z";
     pub const KEY: &str =
         "M7.5 8.5 13.5 2.5M11.5 4.5l2 2M8 10.8a2.8 2.8 0 1 1-5.6 0 2.8 2.8 0 0 1 5.6 0z";
     pub const PEOPLE: &str = "M8.3 5.3a2.3 2.3 0 1 1-4.6 0 2.3 2.3 0 0 1 4.6 0zM2 13.5a4 4 0 0 1 8 0M11 3.2a2.3 2.3 0 0 1 0 4.2M12 10a4 4 0 0 1 2 3.5";

@@ -1,6 +1,7 @@
 //! What stands between HTTP and a page.
 
 pub mod assets;
+mod client;
 mod failure;
 mod files;
 mod form;

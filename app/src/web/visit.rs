@@ -40,7 +40,7 @@ impl FromRequestParts<Arc<Service>> for Visit {
             session: parts.extensions.get::<Session>().expect("from the session layer").clone(),
             browser: Browser {
                 user_agent: user_agent.unwrap_or_default().to_owned(),
-                address: peer.ip(),
+                address: super::client::address(peer.ip(), &parts.headers, service.proxies()),
             },
             query: Form::parse(parts.uri.query().unwrap_or_default().as_bytes())?,
         })

@@ -29,11 +29,10 @@ pub async fn run(options: &Options) -> Result<()> {
         Some(folder) => Some(probe::measure(folder, None).await?),
         None => None,
     };
-    let instance = Instance::start(&options.binary).await?;
-    let measured =
-        measure(&Options { recipients: 0, ..options.clone() }, &instance, baseline).await;
-    instance.stop().await?;
-    measured
+    Instance::during(&options.binary, async |instance| {
+        measure(&Options { recipients: 0, ..options.clone() }, instance, baseline).await
+    })
+    .await
 }
 
 async fn draft(client: &mut Client, key: &str) -> Result<String> {

@@ -61,6 +61,14 @@ impl Instance {
         Ok(Self { address, pid, child, binary: binary.to_owned(), folder })
     }
 
+    /// Stops it whether or not the job succeeds.
+    pub async fn during<T>(binary: &Path, job: impl AsyncFnOnce(&Self) -> Result<T>) -> Result<T> {
+        let instance = Self::start(binary).await?;
+        let result = job(&instance).await;
+        instance.stop().await?;
+        result
+    }
+
     pub async fn create_tenant(&self) -> Result<Tenant> {
         let arguments = ["tenant", "create", "Bench", "--owner", "owner@bench.test"];
         let output = command(&self.binary, self.folder.path()).args(arguments).output().await?;

@@ -6,7 +6,7 @@ use domain::{Time, time::DAY};
 use crate::{
     Options,
     instance::{Instance, Tenant},
-    pages::{FULL, Pages, TIMES},
+    pages::{FULL, Pages},
 };
 
 pub async fn run(options: &Options) -> Result<()> {
@@ -31,7 +31,7 @@ pub async fn store_history(
     let names =
         format!("\\set tenant {tenant}\n\\set deliveries {deliveries}\n\\set days {days}\n");
     instance.sql(&(names + include_str!("history.sql"))).await?;
-    println!("{deliveries} deliveries over {days} days; each page {TIMES} times");
+    println!("{deliveries} deliveries over {days} days");
     Ok(())
 }
 

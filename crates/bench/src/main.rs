@@ -12,7 +12,9 @@ mod pages;
 mod people;
 mod probe;
 mod providers;
+mod retention;
 mod send;
+mod steady;
 mod usage;
 
 use std::path::PathBuf;
@@ -37,6 +39,8 @@ enum Benchmark {
     Campaign,
     /// Open inbox streams, a reader that stalls, and digests that are all due at once
     Inbox,
+    /// Removing old history while sending goes on
+    Retention,
     /// Rendering, previews, and a large attachment to many people
     Email,
     /// A slow provider's quota, receipts, and each adapter
@@ -87,6 +91,7 @@ async fn main() -> Result<()> {
         Benchmark::People => return people::run(&options).await,
         Benchmark::Campaign => return campaign::run(&options).await,
         Benchmark::Inbox => return inbox::run(&options).await,
+        Benchmark::Retention => return retention::run(&options).await,
         Benchmark::Email => return email::run(&options).await,
         Benchmark::Providers => return providers::run(&options).await,
         Benchmark::Send => {}

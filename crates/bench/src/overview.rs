@@ -13,10 +13,7 @@ use crate::{
 };
 
 pub async fn run(options: &Options) -> Result<()> {
-    let instance = Instance::start(&options.binary).await?;
-    let measured = measure(options, &instance).await;
-    instance.stop().await?;
-    measured
+    Instance::during(&options.binary, async |instance| measure(options, instance).await).await
 }
 
 async fn measure(options: &Options, instance: &Instance) -> Result<()> {

@@ -1,19 +1,15 @@
 //! Imports while another tenant keeps sending, and then the list of everyone imported.
 
 use std::{
-    cell::Cell,
     ops::Range,
     time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
-use futures::future::try_join_all;
-use hdrhistogram::Histogram;
 use hyper::Method;
-use parking_lot::Mutex;
 use rust_xlsxwriter::Workbook;
 use serde_json::Value;
-use tokio::time::{interval, sleep};
+use tokio::time::sleep;
 
 use crate::{
     Options,
@@ -21,12 +17,11 @@ use crate::{
     instance::Instance,
     pages::{FULL, Pages},
     send::{Run, percentiles},
-    usage,
+    steady, usage,
 };
 
 const HEADER: [&str; 8] =
     ["id", "email", "phone", "name", "time_zone", "plan", "opt_out", "consent_at"];
-const SENDERS: u32 = 20;
 const SENDS_A_SECOND: u32 = 100;
 
 /// No two columns are in the same order, so no index is filled from one end.
@@ -61,10 +56,7 @@ fn xlsx(numbers: Range<usize>) -> Result<Vec<u8>> {
 }
 
 pub async fn run(options: &Options) -> Result<()> {
-    let instance = Instance::start(&options.binary).await?;
-    let measured = measure(options, &instance).await;
-    instance.stop().await?;
-    measured
+    Instance::during(&options.binary, async |instance| measure(options, instance).await).await
 }
 
 async fn measure(options: &Options, instance: &Instance) -> Result<()> {
@@ -77,25 +69,10 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
         ("CSV, new people", 3 * rows, csv(rows..4 * rows)),
         ("xlsx, new people", rows, xlsx(4 * rows..5 * rows)?),
     ] {
-        let (is_done, latency) = (Cell::new(false), Mutex::new(Histogram::new(3)?));
-        let keep_sending = async |turn| {
-            let mut client = Client::connect(&instance.address).await?;
-            sleep(Duration::from_secs(1) / SENDS_A_SECOND * turn).await;
-            let mut ticks = interval(Duration::from_secs(1) / SENDS_A_SECOND * SENDERS);
-            while !is_done.get() {
-                let due = ticks.tick().await;
-                sender.send(&mut client).await?;
-                latency.lock().record(due.elapsed().as_micros() as u64)?;
-            }
-            anyhow::Ok(())
-        };
-        let importing = async {
-            let took = import(instance, &tenant.live_key, file, count).await;
-            is_done.set(true);
-            took
-        };
-        let (took, _) = tokio::try_join!(importing, try_join_all((0..SENDERS).map(keep_sending)))?;
-        let (latency, ended) = (latency.into_inner(), Instant::now());
+        let importing = import(instance, &tenant.live_key, file, count);
+        let (took, latency) =
+            steady::sending_during(instance, &sender, SENDS_A_SECOND, importing).await?;
+        let ended = Instant::now();
         sent += latency.len();
         let behind = sender.arrival_of(sent).await? - ended;
         let peak = usage::peak_megabytes(instance.pid).unwrap_or_default();

@@ -33,7 +33,7 @@ words! {
 
 words! {
     /// Why a campaign is paused.
-    Pause as "text" { Request, Bounces, Complaints, Budget }
+    Pause as "text" { Request, Bounces, Complaints, Budget, Restore }
 }
 
 impl Pause {
@@ -43,6 +43,9 @@ impl Pause {
             Self::Bounces => "5% or more of its email bounced",
             Self::Complaints => "0.3% or more of its email was reported as spam",
             Self::Budget => "the month's budget is spent",
+            Self::Restore => {
+                "the database was restored from a backup, and more of it may have gone since"
+            }
         }
     }
 }

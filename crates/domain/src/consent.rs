@@ -54,10 +54,10 @@ pub struct Change {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub topics: BTreeMap<String, bool>,
     /// For the consent record: where in your product the person said this.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "crate::input::always")]
     pub source: Option<String>,
     /// For the consent record: the words that they were shown.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "crate::input::always")]
     pub wording: Option<String>,
 }
 

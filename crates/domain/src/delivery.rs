@@ -70,6 +70,7 @@ words! {
         PossibleDuplicate,
         NoReply,
         LeaseLapsed,
+        Restored,
     }
 }
 
@@ -122,6 +123,9 @@ impl Reason {
                 "its outcome stayed unknown, and its category prefers a duplicate to a loss"
             }
             Self::NoReply => "the provider was given the message and never answered",
+            Self::Restored => {
+                "it was waiting in a backup that has been restored, and may have gone since"
+            }
             Self::LeaseLapsed => "the worker stopped before it recorded the provider's answer",
         }
     }

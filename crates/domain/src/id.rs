@@ -60,6 +60,8 @@ public_ids! {
     ImportId = "imp_";
     AlertId = "alr_";
     CampaignId = "cmp_";
+    WebhookId = "whk_";
+    WebhookMessageId = "msg_";
 }
 
 macro_rules! row_ids {

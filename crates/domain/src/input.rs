@@ -83,6 +83,11 @@ pub fn check_name(field: &str, name: &str) -> Result<(), Invalid> {
     Ok(())
 }
 
+/// In place of serde's `skip_serializing`, which would also leave the field out of the API's description.
+pub(crate) fn always<T>(_: &T) -> bool {
+    true
+}
+
 /// Refuses text that Postgres cannot store.
 pub fn check_text(field: &str, text: &str) -> Result<(), Invalid> {
     if text.contains('\0') { Err(Invalid::new(field, NO_NUL)) } else { Ok(()) }

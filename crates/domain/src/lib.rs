@@ -36,6 +36,7 @@ pub mod suppression;
 pub mod template;
 pub mod tenant;
 pub mod time;
+pub mod webhook;
 pub mod wording;
 
 pub use content::{Channel, Content, Message};

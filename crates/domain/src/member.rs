@@ -12,11 +12,11 @@ words! {
 impl Role {
     /// What it may change. Every member may look at everything but secrets and the audit log.
     pub fn permissions(self) -> &'static [Permission] {
-        use Permission::{Campaigns, Keys, Log, Recipients, Send, Templates};
+        use Permission::{Campaigns, Keys, Log, Recipients, Send, Templates, Webhooks};
         match self {
             Self::Owner | Self::Admin => Permission::ALL,
             // Not providers: whoever sets one can read every message, login codes included.
-            Self::Developer => &[Send, Log, Recipients, Campaigns, Templates, Keys],
+            Self::Developer => &[Send, Log, Recipients, Campaigns, Templates, Keys, Webhooks],
             Self::Viewer => &[Log],
         }
     }

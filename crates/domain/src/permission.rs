@@ -13,5 +13,9 @@ words! {
         Providers,
         Keys,
         Settings,
+        /// A webhook tells of statuses, consent and suppressions.
+        Webhooks,
+        /// Manage every member but the owners, and read the audit log.
+        Team,
     }
 }

@@ -33,7 +33,7 @@ const FURTHEST_AHEAD: Duration = Duration::from_hours(24 * 366 * 5);
 #[serde(deny_unknown_fields)]
 pub struct SendRequest {
     /// Names the business event, so that repeating the request is safe.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "crate::input::always")]
     pub key: Option<String>,
     pub to: To,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +73,7 @@ pub struct SendRequest {
     #[schema(ignore)]
     pub fallback: Option<Fallback>,
     /// Stores nothing, and says what would happen.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "crate::input::always")]
     pub dry_run: bool,
 }
 

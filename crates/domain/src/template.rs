@@ -70,10 +70,10 @@ pub struct Draft {
     #[schema(value_type = Object)]
     pub sample: Map<String, Value>,
     /// Publishes it in the key's environment.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "crate::input::always")]
     pub publish: bool,
     /// The newest version that you have seen, or 0 for none. If there is a newer one, the answer is 409.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "crate::input::always")]
     pub base_version: Option<i32>,
 }
 

@@ -63,6 +63,12 @@ impl Lanes {
         Ok(set.query_async(&mut self.redis.clone()).await?)
     }
 
+    pub async fn version(&self) -> Result<String> {
+        let info: redis::InfoDict =
+            redis::cmd("INFO").arg("server").query_async(&mut self.redis.clone()).await?;
+        Ok(info.get("redis_version").unwrap_or_default())
+    }
+
     fn key(&self, kind: &str, name: impl Display) -> String {
         format!("{}:{kind}:{name}", self.prefix)
     }

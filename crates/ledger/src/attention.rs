@@ -60,7 +60,8 @@ pub struct Retryable {
     pub status: Status,
     pub reason: Option<Reason>,
     pub expires_at: Time,
-    pub sensitive: bool,
+    /// Its content is sensitive or old, and is kept only for as long as a delivery needs it.
+    pub is_fleeting: bool,
     pub is_erased: bool,
 }
 
@@ -93,7 +94,8 @@ pub async fn lock(db: &mut Connection, scope: Scope, ids: &[DeliveryId]) -> Resu
         Retryable,
         r#"select d.id, d.status, d.reason as "reason: _", d.expires_at,
                   (select sensitive from notifications where environment_id = $1 and id = wanted.notification)
-                      is true as "sensitive!",
+                      is true or (select wanted.notification <= content_id from retention_marks where environment_id = $1)
+                      is true as "is_fleeting!",
                   (select kind = 'erased' from recipients where id = d.recipient_id) is true as "is_erased!"
            from unnest($2::uuid[], $3::uuid[]) wanted(id, notification), lateral (
                select * from deliveries where environment_id = $1 and id = wanted.id for no key update

@@ -4,7 +4,8 @@ use domain::{AuditId, Mode, TenantId, Time, new_id};
 
 use crate::{Connection, Page, Paging, Result, Scope};
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
+#[schema(as = AuditEntry)]
 pub struct Entry {
     pub id: AuditId,
     pub at: Time,

@@ -8,7 +8,7 @@ use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
-use crate::{Connection, Result, Scope, copy::Rows, recipients::Recipient};
+use crate::{Connection, Result, Scope, column, copy::Rows, recipients::Recipient};
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Record {
@@ -64,7 +64,18 @@ pub async fn append(
     }
     let table = "consent_records (environment_id, recipient_id, number, at, given_at, via, actor,
                                   source, wording, change, preferences)";
-    rows.store(db, table).await
+    rows.store(db, table).await?;
+    sqlx::query!(
+        "insert into webhook_messages (webhook_id, environment_id, recipient_id, event, facts)
+         select webhook, $1, person, 'consent.changed', jsonb_build_object('number', number)
+         from webhooks_for($1, 'consent.changed') webhook, unnest($2::bigint[], $3::int[]) r(person, number)",
+        scope.environment.0,
+        &column(records, |(recipient, _)| recipient.0),
+        &column(records, |(_, record)| record.number),
+    )
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 pub struct Listed {

@@ -76,7 +76,13 @@ pub struct Db {
     watch: PgPool,
 }
 
+const GENERAL: u32 = 12;
+const BATCH: u32 = 16;
+const BULK: u32 = 2;
+
 impl Db {
+    pub const MOST_CONNECTIONS: u32 = GENERAL + BATCH + BULK + 1;
+
     /// Does not connect until a connection is needed.
     pub fn new(url: &str) -> Result<Self> {
         let options = url.parse::<PgConnectOptions>()?.application_name("tidings");
@@ -86,19 +92,37 @@ impl Db {
         Ok(Self {
             options,
             watch: pool(general.clone(), 1),
-            general: pool(general, 12),
-            bulk: pool(batch.clone().options([("synchronous_commit", "off")]), 2),
-            batch: pool(batch, 16),
+            general: pool(general, GENERAL),
+            bulk: pool(batch.clone().options([("synchronous_commit", "off")]), BULK),
+            batch: pool(batch, BATCH),
         })
     }
 
+    /// Outside the pools and without their timeouts, for an operator's long jobs.
+    pub async fn patient_connection(&self) -> Result<Connection> {
+        Ok(PgConnection::connect_with(&self.options).await?)
+    }
+
+    pub async fn begin_on(connection: &mut Connection) -> Result<Transaction<'_, Postgres>> {
+        Ok(connection.begin().await?)
+    }
+
+    /// For the rest of its transaction.
+    pub async fn plan_for_batches(db: &mut Connection) -> Result<()> {
+        for (name, value) in BATCH_PLANS {
+            sqlx::query!("select from set_config($1, $2, true)", name, value)
+                .execute(&mut *db)
+                .await?;
+        }
+        Ok(())
+    }
+
     pub async fn migrate(&self) -> Result<()> {
-        let mut connection = PgConnection::connect_with(&self.options).await?;
-        Ok(MIGRATOR.run(&mut connection).await?)
+        Ok(MIGRATOR.run(&mut self.patient_connection().await?).await?)
     }
 
     pub async fn is_migrated(&self) -> Result<bool> {
-        let mut connection = PgConnection::connect_with(&self.options).await?;
+        let mut connection = self.patient_connection().await?;
         let applied = sqlx::query_scalar("select version from _sqlx_migrations where success");
         let applied: Vec<i64> = match applied.fetch_all(&mut connection).await {
             Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => vec![],
@@ -148,7 +172,7 @@ impl Db {
         store.and_then(|store| store.with_table_name("sessions")).expect("valid names")
     }
 
-    pub async fn commit(tx: Tx) -> Result<()> {
+    pub async fn commit(tx: Transaction<'_, Postgres>) -> Result<()> {
         Ok(tx.commit().await?)
     }
 }

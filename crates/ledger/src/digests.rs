@@ -102,7 +102,7 @@ pub async fn due_across_tenants(db: &mut Connection, now: Time, most: i64) -> Re
            from (
                select environment_id, recipient_id, template_id, key, min(closes_at) as closes_at from (
                    select * from digest_events
-                   where status = 'gathering' and closes_at <= $1
+                   where item is not null and closes_at <= $1
                      and (select pg_try_advisory_xact_lock(hashtext('close_digests')))
                    order by closes_at limit $2
                ) first group by 1, 2, 3, 4
@@ -172,6 +172,22 @@ pub async fn list(
            ) e"#,
         scope.environment.0,
         of as _,
+        people as _,
+    )
+    .fetch_all(db)
+    .await?)
+}
+
+/// The data of these people's events that no digest has taken yet, oldest first.
+pub async fn gathering(
+    db: &mut Connection,
+    scope: Scope,
+    people: &[RecipientId],
+) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar!(
+        r#"select item as "item!" from digest_events
+           where recipient_id = any($2) and status = 'gathering' and (environment_id = $1) is true order by due_at"#,
+        scope.environment.0,
         people as _,
     )
     .fetch_all(db)

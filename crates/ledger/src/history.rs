@@ -61,6 +61,8 @@ pub struct Material {
     pub own_data: Option<String>,
     pub recipient: RecipientId,
     pub sensitive: bool,
+    /// Its term of retention is over, and whatever content and data it had are gone.
+    pub is_purged: bool,
 }
 
 pub async fn notification(
@@ -100,7 +102,8 @@ pub async fn material(
 ) -> Result<Option<Material>> {
     Ok(sqlx::query!(
         "select n.template_id, n.template_version, n.content, n.data, n.attachments, n.deadline, n.sensitive,
-                d.data as own_data, d.recipient_id
+                d.data as own_data, d.recipient_id, d.status <> 'queued' and coalesce(n.content, n.data, d.data) is null
+                    and n.id <= (select content_id from retention_marks where environment_id = $1) as is_purged
          from deliveries d, notifications n
          where d.environment_id = $1 and d.id = $2 and n.environment_id = $1 and n.id = $3",
         scope.environment.0,
@@ -117,6 +120,7 @@ pub async fn material(
         },
         own_data: row.own_data,
         sensitive: row.sensitive,
+        is_purged: row.is_purged == Some(true),
         recipient: row.recipient_id.into(),
     })
     .fetch_optional(db)

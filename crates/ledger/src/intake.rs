@@ -111,8 +111,11 @@ pub async fn take_keys(
            select * from unnest($1::int[], $2::uuid[], $3::uuid[], $4::uuid[], $5::timestamptz[])
            order by 1, 2
            on conflict (environment_id, digest) do update
-           set notification_id = excluded.notification_id, expires_at = excluded.expires_at
-           where held.expires_at <= $6
+           set notification_id = excluded.notification_id, expires_at = excluded.expires_at,
+               fingerprint = excluded.fingerprint
+           -- A key goes with its history. Only an old one is checked: a new one's may not be visible yet.
+           where held.expires_at <= $6 or held.notification_id < first_id_at($6 - interval '24 hours') and not exists (
+               select from notifications where environment_id = held.environment_id and id = held.notification_id offset 0)
            returning notification_id as "id: NotificationId""#,
         column(keys, |key| key.environment) as _,
         &column(keys, |key| key.digest),

@@ -2,7 +2,7 @@
 //!
 //! A query made for a tenant takes a [`Scope`]. The few that serve many tenants at once are in
 //! [`intake`], [`claim`], [`settle`], [`receipts`], [`inquiries`], [`expansion`], [`cascades`],
-//! [`oversight`] and [`upkeep`], or say `across_tenants` in their names.
+//! [`oversight`], [`retention`], [`installation`] and [`upkeep`], or say `across_tenants` in their names.
 
 pub mod accounts;
 pub mod alerts;
@@ -17,6 +17,7 @@ pub mod claim;
 pub mod consent;
 mod copy;
 mod db;
+pub mod deletion;
 pub mod devices;
 pub mod digests;
 pub mod erasure;
@@ -27,6 +28,7 @@ pub mod history;
 pub mod imports;
 pub mod inbox;
 pub mod inquiries;
+pub mod installation;
 pub mod intake;
 pub mod keys;
 pub mod links;
@@ -37,6 +39,7 @@ mod page;
 pub mod receipts;
 pub mod recipients;
 pub mod refusals;
+pub mod retention;
 pub mod sandbox;
 pub mod search;
 pub mod segments;
@@ -51,6 +54,8 @@ pub mod throttles;
 pub mod topics;
 pub mod upkeep;
 pub mod users;
+pub mod webhook_messages;
+pub mod webhooks;
 
 pub use db::{Connection, Db, Error, Result, SessionStore, Tx};
 use domain::{EnvironmentId, Mode, TenantId};

@@ -4,13 +4,17 @@ use domain::{LinkId, Role, TenantId, Time, UserId, member::Purpose};
 
 use crate::{Connection, Result, Scope};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, utoipa::ToSchema)]
+#[schema(as = Invitation)]
 pub struct Link {
     pub id: LinkId,
+    #[serde(skip)]
     pub purpose: Purpose,
     pub email: String,
     /// Of the tenant to create or to join.
+    #[serde(skip)]
     pub tenant_name: Option<String>,
+    #[serde(skip)]
     pub tenant: Option<TenantId>,
     pub role: Option<Role>,
     pub invited_by: Option<UserId>,

@@ -4,7 +4,7 @@ use domain::{EnvironmentId, Role, TenantId, Time, UserId};
 
 use crate::{Connection, Result, Scope};
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
 pub struct Member {
     pub id: UserId,
     pub email: String,

@@ -38,7 +38,7 @@ pub async fn tenants(
                   used.cost as "cost_this_month!"
            from (
                select * from tenants t
-               where id = coalesce($1, id) and id < coalesce($2, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid)
+               where deleted_at is null and id = coalesce($1, id) and id < coalesce($2, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid)
                  and (strpos(lower(name), lower($3)) > 0 or id in (
                      select tenant_id from members m join users u on u.id = m.user_id
                      where strpos(lower(email), lower($3)) > 0))
@@ -63,7 +63,11 @@ pub async fn tenants(
 
 /// False if there is no such tenant.
 pub async fn set_suspended(db: &mut Connection, tenant: TenantId, suspended: bool) -> Result<bool> {
-    let set = sqlx::query!("update tenants set suspended = $2 where id = $1", tenant.0, suspended);
+    let set = sqlx::query!(
+        "update tenants set suspended = $2 where id = $1 and deleted_at is null",
+        tenant.0,
+        suspended
+    );
     Ok(set.execute(db).await?.rows_affected() == 1)
 }
 

@@ -79,11 +79,14 @@ pub async fn add_across_tenants(db: &mut Connection, new: &[Suppression]) -> Res
     if new.is_empty() {
         return Ok(0);
     }
-    let added = sqlx::query!(
-        "insert into suppressions (subject, cause, category_id, id, environment_id, channel, address, detail)
-         select * from unnest($1::uuid[], $2::text[], $3::int[], $4::uuid[], $5::int[],
-                              $6::channel[], $7::text[], $8::text[])
-         order by 1, 2, 3 on conflict do nothing",
+    let added = sqlx::query_scalar!(
+        r#"with added as (
+               insert into suppressions (subject, cause, category_id, id, environment_id, channel, address, detail)
+               select * from unnest($1::uuid[], $2::text[], $3::int[], $4::uuid[], $5::int[],
+                                    $6::channel[], $7::text[], $8::text[])
+               order by 1, 2, 3 on conflict do nothing returning suppressions as it
+           )
+           select count(tell_of_suppression(it, 'suppression.added')) as "count!" from added"#,
         column(new, |s| s.subject) as _,
         column(new, |s| s.block.cause.as_str()) as _,
         &column(new, |s| category_id(s.block)),
@@ -93,9 +96,9 @@ pub async fn add_across_tenants(db: &mut Connection, new: &[Suppression]) -> Res
         column(new, |s| s.address.as_deref()) as _,
         column(new, |s| s.detail.as_deref()) as _,
     )
-    .execute(db)
+    .fetch_one(db)
     .await?;
-    Ok(added.rows_affected())
+    Ok(added as u64)
 }
 
 pub async fn on(db: &mut Connection, subjects: &[Subject]) -> Result<Vec<Suppression>> {
@@ -178,19 +181,21 @@ pub async fn find(
 
 pub async fn remove(db: &mut Connection, suppression: &Suppression) -> Result<()> {
     sqlx::query!(
-        "delete from suppressions where subject = $1 and cause = $2 and category_id = $3",
+        "delete from suppressions where subject = $1 and cause = $2 and category_id = $3
+         returning tell_of_suppression(suppressions, 'suppression.lifted')",
         suppression.subject.0,
         suppression.block.cause.as_str(),
         category_id(suppression.block),
     )
-    .execute(db)
+    .fetch_all(db)
     .await?;
     Ok(())
 }
 
 pub async fn keep_only_hashes(db: &mut Connection, subjects: &[Subject]) -> Result<()> {
     sqlx::query!(
-        "update suppressions set address = null, detail = null where subject = any($1)",
+        "with told as (update webhook_messages set subject = null, address = null where subject = any($1))
+         update suppressions set address = null, detail = null where subject = any($1)",
         subjects as _,
     )
     .execute(db)

@@ -13,7 +13,6 @@ use domain::{
 use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
-use uuid::Uuid;
 
 use crate::{Connection, Result, Scope, column};
 
@@ -54,6 +53,10 @@ pub struct Settings {
     pub muted_alerts: Vec<AlertKind>,
     /// The sites whose pages may open an inbox, such as `https://app.example.com`.
     pub inbox_origins: Vec<String>,
+    /// After this many days, a notification's content and data are removed. Null keeps them.
+    pub keep_content_days: Option<i32>,
+    /// After this many days, its deliveries and its key go too. Null keeps them.
+    pub keep_history_days: Option<i32>,
 }
 
 impl Settings {
@@ -70,24 +73,6 @@ pub struct Environment {
     pub is_suspended: bool,
     pub settings: Settings,
     pub logo_hash: Option<String>,
-}
-
-pub struct Installation {
-    pub id: Uuid,
-    pub revision: i64,
-    pub secret_check: Vec<u8>,
-}
-
-/// Stores `secret_check` unless an earlier start stored its own.
-pub async fn open_installation(db: &mut Connection, secret_check: &[u8]) -> Result<Installation> {
-    Ok(sqlx::query_as!(
-        Installation,
-        r#"update installation set secret_check = coalesce(secret_check, $1)
-           returning id, revision, secret_check as "secret_check!""#,
-        secret_check,
-    )
-    .fetch_one(db)
-    .await?)
 }
 
 pub async fn any_exist(db: &mut Connection) -> Result<bool> {
@@ -152,7 +137,8 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         "update tenants set name = $2, colour = $3, region = $4, time_zone = $5, cap_count = $6,
              cap_window_seconds = $7, promotional_daily_cap = $8, duplicate_window_seconds = $9,
              urgent_duplicate_window_seconds = $10, routing = $11, sms_countries = $12,
-             monthly_budget = $13, muted_alerts = $14, inbox_origins = $15
+             monthly_budget = $13, muted_alerts = $14, inbox_origins = $15, keep_content_days = $16,
+             keep_history_days = $17
          where id = $1",
         scope.tenant.0,
         settings.name,
@@ -169,6 +155,8 @@ pub async fn save_settings(db: &mut Connection, scope: Scope, settings: &Setting
         settings.monthly_budget as _,
         column(&settings.muted_alerts, |kind| kind.as_str()) as _,
         &settings.inbox_origins,
+        settings.keep_content_days,
+        settings.keep_history_days,
     )
     .execute(db)
     .await?;
@@ -219,7 +207,7 @@ pub async fn environments_across_tenants(
                 t.colour, t.logo_hash, t.region, t.time_zone, t.cap_count, t.cap_window_seconds,
                 t.promotional_daily_cap, t.duplicate_window_seconds,
                 t.urgent_duplicate_window_seconds, t.sms_countries, t.monthly_budget,
-                t.muted_alerts, t.inbox_origins, t.suspended,
+                t.muted_alerts, t.inbox_origins, t.suspended, t.keep_content_days, t.keep_history_days,
                 t.routing as "routing: Json<BTreeMap<Channel, Strategy>>"
          from environments e join tenants t on t.id = e.tenant_id
          where e.id = any($1)"#,
@@ -248,6 +236,8 @@ pub async fn environments_across_tenants(
             monthly_budget: row.monthly_budget.map(Money),
             muted_alerts: row.muted_alerts.iter().flat_map(|kind| kind.parse()).collect(),
             inbox_origins: row.inbox_origins,
+            keep_content_days: row.keep_content_days,
+            keep_history_days: row.keep_history_days,
         },
     })
     .fetch_all(db)

@@ -24,6 +24,7 @@ mod smtp;
 mod token;
 mod twilio;
 mod vonage;
+mod webhook;
 mod webpush;
 
 use std::time::Duration;

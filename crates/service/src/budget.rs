@@ -34,7 +34,7 @@ impl Budget {
         };
         let Self { limit, spent } = self;
         self.is_nearly_spent()
-            .then(|| format!("{spent} of the month's budget of {limit} is spent. {then}"))
+            .then(|| format!("${spent} of the month's budget of ${limit} is spent. {then}"))
     }
 }
 

@@ -72,6 +72,9 @@ impl Service {
         material: Material,
         category: &Category,
     ) -> Result<Shown> {
+        if material.is_purged {
+            return Ok(Shown::Unavailable("Content of this age is no longer kept.".to_owned()));
+        }
         let found = ledger::recipients::read(
             &mut *self.db.connection().await?,
             setup.scope,

@@ -131,15 +131,15 @@ impl Service {
 }
 
 fn requeue(scope: Scope, delivery: &Retryable) -> Result<Transition<'static>> {
-    let (now, Retryable { id, status, reason, expires_at, sensitive, is_erased }) =
+    let (now, Retryable { id, status, reason, expires_at, is_fleeting, is_erased }) =
         (Time::now(), delivery);
     let refuse = |detail| Err(Error::Conflict(Invalid::new("", detail).coded("not_retryable")));
     if !status.can_be_retried_by_hand() {
         return refuse("Only a failed, expired or unknown delivery can be retried.");
     } else if *is_erased {
         return refuse("Its recipient has been erased.");
-    } else if *sensitive && (*expires_at <= now || *reason == Some(Reason::Undelivered)) {
-        return refuse("Its content was sensitive, and is no longer kept. Send it anew.");
+    } else if *is_fleeting && (*expires_at <= now || *reason == Some(Reason::Undelivered)) {
+        return refuse("Its content was sensitive or old, and is no longer kept. Send it anew.");
     }
     let reason = Some(Reason::RetriedByHand);
     Ok(Transition {

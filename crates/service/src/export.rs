@@ -72,7 +72,11 @@ impl Service {
         consent.iter_mut().filter(|_| !for_tenant).for_each(|record| record.actor = None);
         let (ids, devices) =
             (selves(db, scope, &person).await?, devices::list(db, scope, person.id).await?);
+        let gathering = ledger::digests::gathering(db, scope, &ids).await?;
+        let gathering: Vec<Value> =
+            gathering.iter().flat_map(|item| serde_json::from_str(item)).collect();
         let head = json!({
+            "awaiting_a_digest": gathering,
             "exported_at": Time::now(),
             "preferences": in_effect(&setup, &person, &held),
             "suppressions": held.into_iter().map(|s| Suppression::new(&setup, s)).collect::<Vec<_>>(),

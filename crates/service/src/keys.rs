@@ -41,8 +41,15 @@ pub struct MintedKey {
 #[derive(Debug, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Roll {
-    /// How long the old key goes on working, up to 30 days.
+    /// How long the old one goes on working, up to 30 days.
     pub overlap: Span,
+}
+
+impl Roll {
+    pub(crate) fn end(&self) -> Result<Time, Invalid> {
+        let end = (self.overlap.0 <= 30 * DAY).then(|| Time::now() + self.overlap.0);
+        end.ok_or(Invalid::new("overlap", "Use up to 30d."))
+    }
 }
 
 /// The keys that this process has seen, so that each costs one write a minute.
@@ -115,11 +122,9 @@ impl Service {
     /// Makes a key just like the old one, which stops working after the overlap.
     pub async fn roll_key(&self, caller: &Caller, id: KeyId, roll: Roll) -> Result<MintedKey> {
         let scope = caller.allowed_to(Permission::Keys)?;
-        if roll.overlap.0 > 30 * DAY {
-            return Err(Invalid::new("overlap", "Use up to 30d.").into());
-        }
+        let end = roll.end()?;
         let mut tx = self.db.begin().await?;
-        let old = ledger::keys::end(&mut tx, scope, id, Some(Time::now() + roll.overlap.0)).await?;
+        let old = ledger::keys::end(&mut tx, scope, id, Some(end)).await?;
         let old = old.ok_or(Error::NotFound("key"))?;
         within_own(caller, &old.scopes)?;
         if !old.works() {

@@ -1,6 +1,7 @@
 //! The use cases, one module each. API handlers and jobs only translate to and from these.
 
 pub mod accounts;
+mod administration;
 pub mod alerts;
 mod batcher;
 pub mod budget;
@@ -15,6 +16,7 @@ pub mod control;
 pub mod digests;
 mod directory;
 mod dispatch;
+pub mod doctor;
 mod download;
 mod erasure;
 mod error;
@@ -33,6 +35,7 @@ pub mod people;
 pub mod receipts;
 pub mod recipients;
 pub mod refusals;
+mod retention;
 pub mod segments;
 pub mod settings;
 pub mod suppressions;
@@ -41,12 +44,14 @@ pub mod tenants;
 pub mod topics;
 mod upkeep;
 mod vault;
+pub mod webhooks;
 
 use std::{sync::Arc, time::Duration};
 
 pub use caller::Caller;
 pub use download::Download;
 pub use error::{Error, Result, StartError};
+use ipnet::IpNet;
 use lanes::Lanes;
 use ledger::Db;
 pub use ledger::{Page, Paging};
@@ -60,6 +65,12 @@ pub struct Config {
     pub database_url: String,
     pub redis_url: String,
     pub secret: String,
+    /// They open what they sealed, and seal nothing new.
+    pub other_secrets: Vec<String>,
+    /// Whose `X-Forwarded-For` is believed.
+    pub proxies: Vec<IpNet>,
+    /// The longest that any tenant's history is kept.
+    pub keep_days: Option<i32>,
     /// Where people reach this service, without a final slash.
     pub public_url: String,
     pub guard: Guard,
@@ -97,6 +108,7 @@ pub struct Service {
     uploads: imports::Uploads,
     scans: segments::Scans,
     streams: inbox::Streams,
+    posters: webhooks::Posters,
     /// Work that a shutdown must see through: calls under way, and what is still to be written.
     unfinished: TaskTracker,
 }
@@ -112,11 +124,11 @@ impl Service {
         if !db.is_migrated().await? {
             return Err(StartError::NotMigrated);
         }
-        let vault = Vault::new(&config.secret)?;
+        let vault = Vault::new(&config.secret, &config.other_secrets)?;
         let installation = {
             let mut connection = db.connection().await?;
             ledger::upkeep::add_partitions(&mut connection, upkeep::PARTITIONS_AHEAD).await?;
-            ledger::tenants::open_installation(&mut connection, &vault.seal(b"check", b"")).await?
+            ledger::installation::open(&mut connection, &vault.check()).await?
         };
         vault.open(b"check", &installation.secret_check).ok_or(StartError::WrongSecret)?;
 
@@ -135,6 +147,7 @@ impl Service {
             uploads: imports::Uploads::default(),
             scans: segments::Scans::default(),
             streams: inbox::Streams::default(),
+            posters: webhooks::Posters::default(),
             unfinished: TaskTracker::new(),
             config,
             db,
@@ -150,6 +163,10 @@ impl Service {
 
     pub fn public_url(&self) -> &str {
         &self.config.public_url
+    }
+
+    pub fn proxies(&self) -> &[IpNet] {
+        &self.config.proxies
     }
 
     pub fn is_demo(&self) -> bool {

@@ -98,6 +98,11 @@ impl Service {
 
     pub async fn system(&self, operator: &Operator) -> Result<System> {
         operator.check()?;
+        self.survey().await
+    }
+
+    /// Counts alone, which name no tenant.
+    pub async fn survey(&self) -> Result<System> {
         let processes = self.lanes.present().await.ok().map(|all| {
             let mut all: Vec<Process> =
                 all.iter().flat_map(|json| serde_json::from_str(json)).collect();

@@ -35,7 +35,8 @@ pub struct SettingsAndLimits {
     pub backlog_limit: i64,
 }
 
-/// A field that is left out stays. `null` turns off a cap, the region, the countries or the budget.
+/// A field that is left out stays. `null` turns off a cap, the region, the countries, the budget or a
+/// term of retention.
 #[derive(Debug, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields, default)]
 pub struct SettingsChange {
@@ -60,6 +61,10 @@ pub struct SettingsChange {
     pub muted_alerts: Option<Vec<AlertKind>>,
     /// Replaces the list.
     pub inbox_origins: Option<Vec<String>>,
+    #[serde(deserialize_with = "present")]
+    pub keep_content_days: Option<Option<i32>>,
+    #[serde(deserialize_with = "present")]
+    pub keep_history_days: Option<Option<i32>>,
 }
 
 /// As a browser spells them.
@@ -104,7 +109,17 @@ impl SettingsChange {
             monthly_budget: self.monthly_budget.unwrap_or(was.monthly_budget),
             muted_alerts: self.muted_alerts.unwrap_or(was.muted_alerts),
             inbox_origins: self.inbox_origins.map_or(Ok(was.inbox_origins), origins)?,
+            keep_content_days: self.keep_content_days.unwrap_or(was.keep_content_days),
+            keep_history_days: self.keep_history_days.unwrap_or(was.keep_history_days),
         };
+        for (field, days) in [
+            ("keep_content_days", now.keep_content_days),
+            ("keep_history_days", now.keep_history_days),
+        ] {
+            if days.is_some_and(|days| !(1..=3650).contains(&days)) {
+                return Err(Invalid::new(field, "Use from 1 to 3650 days."));
+            }
+        }
         now.muted_alerts.sort();
         now.muted_alerts.dedup();
         if let Some(countries) = &mut now.sms_countries {

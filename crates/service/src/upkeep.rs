@@ -19,7 +19,8 @@ use crate::{Result, Service, dispatch::Aftermath};
 pub const PARTITIONS_AHEAD: i32 = 7;
 /// The longest that a lane can go unnoticed after a crash took its mark.
 const SWEEP_PERIOD: Duration = Duration::from_secs(2);
-const SANDBOX_RETENTION: Duration = DAY.saturating_mul(7);
+/// For the sandbox and webhooks' messages.
+const TRACES_LAST: Duration = DAY.saturating_mul(7);
 /// Rows in one transaction.
 pub(crate) const CHUNK: i64 = 2000;
 
@@ -118,7 +119,7 @@ impl Service {
 
     /// Adds the coming days' partitions, and removes what has had its time.
     pub async fn tidy(&self) -> Result<()> {
-        let (db, before) = (&self.db, Time::now() - SANDBOX_RETENTION);
+        let (db, before) = (&self.db, Time::now() - TRACES_LAST);
         upkeep::add_partitions(&mut *db.connection().await?, PARTITIONS_AHEAD).await?;
         upkeep::purge_access(&mut *db.connection().await?).await?;
         while ledger::attachments::purge_across_tenants(&mut *db.connection().await?, 10).await? > 0
@@ -134,6 +135,15 @@ impl Service {
         ledger::imports::purge_one_across_tenants(&mut *db.connection().await?).await?;
         in_chunks(|| async { upkeep::purge_keys(&mut *db.connection().await?, CHUNK).await })
             .await?;
+        in_chunks(|| async {
+            ledger::webhook_messages::purge_across_tenants(
+                &mut *db.batch_connection().await?,
+                before,
+                CHUNK,
+            )
+            .await
+        })
+        .await?;
         in_chunks(|| async {
             upkeep::purge_sandbox(&mut *db.connection().await?, before, CHUNK).await
         })

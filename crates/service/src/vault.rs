@@ -14,18 +14,29 @@ const NONCE_BYTES: usize = 24;
 pub struct Vault {
     cipher: XChaCha20Poly1305,
     nonces: Hmac<Sha256>,
+    /// Of the other secrets, which only open.
+    others: Vec<XChaCha20Poly1305>,
 }
 
 impl Vault {
-    pub fn new(secret: &str) -> Result<Self, StartError> {
+    pub fn new(secret: &str, others: &[String]) -> Result<Self, StartError> {
         if secret.chars().count() < 32 {
             return Err(StartError::ShortSecret);
         }
-        let key = |purpose| Sha256::new().chain_update(purpose).chain_update(secret).finalize();
+        let key = |purpose: &str, secret: &str| {
+            Sha256::new().chain_update(purpose).chain_update(secret).finalize()
+        };
+        let cipher = |secret: &str| XChaCha20Poly1305::new(&key("tidings vault", secret));
         Ok(Self {
-            cipher: XChaCha20Poly1305::new(&key("tidings vault")),
-            nonces: Hmac::new_from_slice(&key("tidings nonces")).expect("any length"),
+            cipher: cipher(secret),
+            nonces: Hmac::new_from_slice(&key("tidings nonces", secret)).expect("any length"),
+            others: others.iter().map(|other| cipher(other)).collect(),
         })
+    }
+
+    /// What the database keeps, so that a wrong secret is noticed at start.
+    pub fn check(&self) -> Vec<u8> {
+        self.seal(b"check", b"")
     }
 
     /// The result opens only for the same `owner`, so it cannot be moved to another row.
@@ -42,7 +53,8 @@ impl Vault {
 
     pub fn open(&self, owner: &[u8], sealed: &[u8]) -> Option<Vec<u8>> {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
-        self.cipher.decrypt(nonce.into(), Payload { msg, aad: owner }).ok()
+        let mut ciphers = [&self.cipher].into_iter().chain(&self.others);
+        ciphers.find_map(|cipher| cipher.decrypt(nonce.into(), Payload { msg, aad: owner }).ok())
     }
 }
 

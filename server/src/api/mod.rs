@@ -5,6 +5,7 @@ mod audiences;
 mod campaigns;
 mod consent;
 mod deliveries;
+mod description;
 mod imports;
 mod inbox;
 mod keys;
@@ -13,20 +14,16 @@ mod notifications;
 mod providers;
 mod recipients;
 mod settings;
+mod team;
 mod templates;
+mod webhooks;
 
 use std::sync::Arc;
 
 use axum::{Json, Router, http::StatusCode, routing::get};
 use serde::Deserialize;
 use service::Service;
-use utoipa::{
-    IntoParams, OpenApi,
-    openapi::{
-        ContentBuilder, Ref, ResponseBuilder,
-        security::{Http, HttpAuthScheme, SecurityScheme},
-    },
-};
+use utoipa::{IntoParams, OpenApi};
 use utoipa_axum::router::OpenApiRouter;
 
 use crate::http::problem::Problem;
@@ -34,10 +31,6 @@ use crate::http::problem::Problem;
 type Routes = OpenApiRouter<Arc<Service>>;
 type Reply<T> = Result<Json<T>, Problem>;
 type ReplyWithStatus<T> = Result<(StatusCode, Json<T>), Problem>;
-
-#[derive(OpenApi)]
-#[openapi(info(title = "Tidings"), components(schemas(Problem)), security(("key" = [])))]
-struct Description;
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -53,8 +46,8 @@ struct PageParams {
 #[serde(deny_unknown_fields)]
 struct NoFilter {}
 
-pub fn routes() -> Router<Arc<Service>> {
-    let (router, mut description) = Routes::with_openapi(Description::openapi())
+pub fn described_routes() -> (Router<Arc<Service>>, serde_json::Value) {
+    let (router, description) = Routes::with_openapi(description::Base::openapi())
         .merge(notifications::routes())
         .merge(deliveries::routes())
         .merge(metrics::routes())
@@ -66,25 +59,20 @@ pub fn routes() -> Router<Arc<Service>> {
         .merge(inbox::routes())
         .merge(templates::routes())
         .merge(providers::routes())
+        .merge(webhooks::routes())
         .merge(keys::routes())
+        .merge(team::routes())
         .merge(settings::routes())
         .split_for_parts();
 
-    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    description
-        .components
-        .get_or_insert_default()
-        .add_security_schemes_from_iter([("key", bearer.clone()), ("inbox_token", bearer)]);
-    let problem = ContentBuilder::new().schema(Some(Ref::from_schema_name("Problem"))).build();
-    let refusal = ResponseBuilder::new().description("A refusal or a failure");
-    let refusal = refusal.content("application/problem+json", problem).build();
-    for path in description.paths.paths.values_mut() {
-        let methods =
-            [&mut path.get, &mut path.put, &mut path.post, &mut path.patch, &mut path.delete];
-        for operation in methods.into_iter().flatten() {
-            operation.responses.responses.insert("default".to_owned(), refusal.clone().into());
-        }
-    }
+    (router, description::completed(description))
+}
+
+pub fn routes() -> Router<Arc<Service>> {
+    let (router, description) = described_routes();
     let description = Arc::new(description);
-    router.route("/openapi.json", get(async move || Json(description)))
+    let for_page = description.clone();
+    router
+        .route("/openapi.json", get(async move || Json(description)))
+        .route("/reference", get(async move || app::reference_page(&for_page)))
 }

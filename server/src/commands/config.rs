@@ -49,6 +49,14 @@ impl Settings {
             database_url: self.database_url()?.to_owned(),
             redis_url: self.redis_url.clone().context("set REDIS_URL")?,
             secret: self.secret.clone().context("set TIDINGS_SECRET to 32 or more characters")?,
+            other_secrets: self
+                .other_secrets
+                .iter()
+                .filter(|other| !other.is_empty())
+                .cloned()
+                .collect(),
+            proxies: self.proxies.clone(),
+            keep_days: self.keep_days,
             public_url: self.public_url(),
             guard: self.allow_hosts.clone().unwrap_or_default(),
             sign_up_is_open: self.sign_up == "open",

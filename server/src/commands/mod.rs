@@ -2,6 +2,7 @@
 
 mod config;
 mod demo;
+mod doctor;
 mod templates;
 mod tenant;
 mod up;
@@ -30,14 +31,14 @@ pub async fn run(command: Command) -> Result<()> {
         Command::Serve(mut settings) => {
             let stop = process::stop_signal()?;
             let listener = listen(&mut settings).await?;
-            let service = Service::start(settings.with_saved().config()?).await?;
+            let service = start(&settings.with_saved()).await?;
             println!("Tidings is listening on http://{}", listener.local_addr()?);
             run_until(&stop, &service, Some(listener), &[]).await;
             Ok(())
         }
         Command::Work { channels, settings } => {
             let stop = process::stop_signal()?;
-            let service = Service::start(settings.with_saved().config()?).await?;
+            let service = start(&settings.with_saved()).await?;
             let channels = if channels.is_empty() { Channel::ALL } else { &channels };
             let names: Vec<_> = channels.iter().map(|channel| channel.as_str()).collect();
             println!("Tidings is sending {}", names.join(", "));
@@ -49,16 +50,43 @@ pub async fn run(command: Command) -> Result<()> {
             println!("The database is up to date.");
             Ok(())
         }
+        Command::Doctor(settings) => doctor::run(settings).await,
+        Command::Reseal(settings) => {
+            let count = tenant::connect(settings).await?.reseal().await.map_err(tenant::explain)?;
+            println!(
+                "Encrypted {count} values anew. The other secrets now open only links that are already out."
+            );
+            Ok(())
+        }
+        Command::Openapi => {
+            println!("{:#}", crate::api::described_routes().1);
+            Ok(())
+        }
         Command::Tenant(command) => tenant::run(command).await,
         Command::Templates { verb, options } => templates::run(verb, options).await,
     }
 }
 
+/// For a process that serves or sends.
+async fn start(settings: &Settings) -> Result<Arc<Service>> {
+    let service = Service::start(settings.config()?).await?;
+    service.notice_restore(settings.after_restore == "send").await.map_err(tenant::explain)?;
+    if let Some(address) = &settings.metrics_listen {
+        let listener = bind(address, "TIDINGS_METRICS_LISTEN").await?;
+        println!("Metrics are at http://{}/metrics", listener.local_addr()?);
+        http::prometheus::start(listener, service.clone())?;
+    }
+    Ok(service)
+}
+
+async fn bind(address: &str, setting: &str) -> Result<TcpListener> {
+    let hint = || format!("cannot listen on {address}; choose another address with {setting}");
+    TcpListener::bind(address).await.with_context(hint)
+}
+
 /// Also replaces the setting with the address that it came to, which matters for port 0.
 async fn listen(settings: &mut Settings) -> Result<TcpListener> {
-    let listener = TcpListener::bind(&settings.listen).await.with_context(|| {
-        format!("cannot listen on {}; choose another address with TIDINGS_LISTEN", settings.listen)
-    })?;
+    let listener = bind(&settings.listen, "TIDINGS_LISTEN").await?;
     settings.listen = listener.local_addr()?.to_string();
     Ok(listener)
 }

@@ -32,6 +32,10 @@ pub async fn run(command: TenantCommand) -> Result<()> {
             let Limits { rate, backlog } = set.map_err(explain)?;
             json!({"id": id, "rate_limit": rate, "backlog_limit": backlog})
         }
+        TenantCommand::Delete { id, name, settings } => {
+            connect(settings).await?.delete_tenant(id, &name).await.map_err(explain)?;
+            json!({"id": id, "deleted": true})
+        }
     };
     println!("{output:#}");
     Ok(())

@@ -3,12 +3,9 @@
 use anyhow::Result;
 use domain::{Channel, address::Email};
 use private_servers::{Folder, Server, start_postgres, start_redis};
-use service::{
-    Service,
-    tenants::{NewTenant, OPERATOR_LIMITS},
-};
+use service::tenants::{NewTenant, OPERATOR_LIMITS};
 
-use super::{config::SAVED_SETTINGS, listen, run_until, tenant::explain};
+use super::{config::SAVED_SETTINGS, listen, run_until, start, tenant::explain};
 use crate::{cli::Settings, process};
 
 pub async fn run(owner: &Email, mut settings: Settings) -> Result<()> {
@@ -17,7 +14,7 @@ pub async fn run(owner: &Email, mut settings: Settings) -> Result<()> {
     let private = start_what_is_missing(&mut settings).await?;
 
     service::migrate(settings.database_url()?).await?;
-    let service = Service::start(settings.config()?).await?;
+    let service = start(&settings).await?;
     if !service.has_tenants().await.map_err(explain)? {
         let tenant = service.create_tenant("My company", owner, OPERATOR_LIMITS).await;
         println!("{}", welcome(service.public_url(), owner, &tenant.map_err(explain)?));
@@ -93,6 +90,8 @@ Send a first notification:
 See what the sandbox captured:
 
   curl {url}/v1/sandbox/messages -H 'Authorization: Bearer {test_key}'
+
+The API's reference is at {url}/reference
 "
     )
 }

@@ -5,6 +5,7 @@ mod callbacks;
 mod cors;
 pub mod extract;
 pub mod problem;
+pub mod prometheus;
 
 use std::{
     net::SocketAddr,
@@ -86,6 +87,13 @@ async fn observe(mut request: Request, next: Next) -> Response {
     site.into_iter().for_each(|site| cors::allow(site, &mut response));
     let problem = response.extensions_mut().remove::<Problem>();
     let (status, ms) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
+    let label = route.unwrap_or_default().to_owned();
+    let class = ["1xx", "2xx", "3xx", "4xx", "5xx"]
+        .get(usize::from(status / 100 - 1))
+        .copied()
+        .unwrap_or_default();
+    metrics::histogram!("tidings_request_seconds", "route" => label, "status" => class)
+        .record(started.elapsed());
     let code = problem.as_ref().map(|problem| problem.code);
     match problem.as_ref().and_then(|problem| problem.cause.as_deref()) {
         Some(cause) => tracing::error!(request = %id, %method, route, status, code, ms, cause),

@@ -129,6 +129,7 @@ async fn a_daily_digest_is_at_the_persons_own_time_and_an_erasure_takes_what_was
         assert_eq!(live.try_send(event(0, "1h").with(extra)).await.problem(), problem);
     }
 
+    assert_eq!(live.about("u1", "/export").await["awaiting_a_digest"].as_array().unwrap().len(), 2);
     live.delete("/v1/recipients/u1").await.ok();
     assert_eq!(
         world

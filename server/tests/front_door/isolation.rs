@@ -46,7 +46,7 @@ impl Route {
 }
 
 /// Gives the owner one of everything, and lists every route against it.
-async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
+async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route> {
     use Others::{GetNotFound, SeeTheirOwn};
     let Tenant { live, test, .. } = owner;
     let id = |created: Value| created["id"].text().to_owned();
@@ -97,6 +97,16 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
         id(live.post("/v1/campaigns", plan.clone().with(json!({"name": MARK}))).await.ok());
     let published = version.clone().with(json!({"publish": true}));
     let none = || json!({});
+    let hook = json!({"url": format!("http://127.0.0.1:1/{MARK}"), "enabled": false});
+    let webhook = id(live.post("/v1/webhooks", hook).await.ok());
+    let their_hook = json!({"url": "http://127.0.0.1:1/", "enabled": false});
+    let invitee = |name: &str| json!({"email": format!("{name}@example.test"), "role": "viewer"});
+    live.post("/v1/team/invitations", invitee(MARK)).await.ok();
+    let invitation = id(live.get("/v1/team").await.ok()["invitations"][0].take());
+    let colleague = "with u as (insert into users (id, email) values (gen_random_uuid(), 'owners-own-colleague') returning id)
+                     insert into members select tenant_id, u.id, 'viewer' from u, links where purpose = 'invitation'
+                     returning 'usr_' || user_id";
+    let member: String = sqlx::query_scalar(colleague).fetch_one(&world.db).await.unwrap();
 
     let rows: [(_, _, &str, _, _, _); _] = [
         ("GET", "/v1/notifications/{id}", &waiting, none(), "log", GetNotFound),
@@ -238,6 +248,27 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
             "providers",
             GetNotFound,
         ),
+        ("GET", "/v1/webhooks", "", none(), "webhooks", SeeTheirOwn),
+        ("POST", "/v1/webhooks", "", their_hook, "webhooks", SeeTheirOwn),
+        ("GET", "/v1/webhooks/{id}", &webhook, none(), "webhooks", GetNotFound),
+        ("PATCH", "/v1/webhooks/{id}", &webhook, none(), "webhooks", GetNotFound),
+        ("GET", "/v1/webhooks/{id}/messages", &webhook, none(), "webhooks", GetNotFound),
+        ("POST", "/v1/webhooks/{id}/replay", &webhook, none(), "webhooks", GetNotFound),
+        (
+            "POST",
+            "/v1/webhooks/{id}/roll",
+            &webhook,
+            json!({"overlap": "1h"}),
+            "webhooks",
+            GetNotFound,
+        ),
+        ("DELETE", "/v1/webhooks/{id}", &webhook, none(), "webhooks", GetNotFound),
+        ("GET", "/v1/team", "", none(), "team", SeeTheirOwn),
+        ("GET", "/v1/audit", "", none(), "team", SeeTheirOwn),
+        ("POST", "/v1/team/invitations", "", invitee("theirs"), "team", SeeTheirOwn),
+        ("DELETE", "/v1/team/invitations/{id}", &invitation, none(), "team", GetNotFound),
+        ("PATCH", "/v1/team/members/{id}", &member, json!({"role": "admin"}), "team", GetNotFound),
+        ("DELETE", "/v1/team/members/{id}", &member, none(), "team", GetNotFound),
         ("GET", "/v1/keys", "", none(), "keys", SeeTheirOwn),
         (
             "POST",
@@ -267,7 +298,9 @@ async fn table(owner: &Tenant, provider: &Simulator) -> Vec<Route> {
 /// All that the owner can read.
 async fn view(owner: &Api, routes: &[Route]) -> Vec<Value> {
     let mut view = Vec::new();
-    for route in routes.iter().filter(|route| route.method == "GET") {
+    // Reading an export adds to the audit log.
+    for route in routes.iter().filter(|route| route.method == "GET" && route.pattern != "/v1/audit")
+    {
         let mut seen = route.call(owner, &route.id).await.ok();
         // Looking is itself a use of the key, and has a time.
         for item in seen.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten() {
@@ -290,7 +323,7 @@ fn nobodys(id: &str) -> String {
 async fn no_route_gives_anything_away() {
     let (world, up, owner) = World::running().await;
     let (other, provider) = (world.tenant(&up).await, Simulator::start().unwrap());
-    let routes = table(&owner, &provider).await;
+    let routes = table(&world, &owner, &provider).await;
     world.expect_figures_added().await;
     let before = view(&owner.live, &routes).await;
 
@@ -311,7 +344,8 @@ async fn no_route_gives_anything_away() {
         assert_eq!(answer.body["detail"], missing.body["detail"], "{name}");
         // Templates alone are shared by a tenant's two environments.
         if route.scope != "templates" {
-            assert_eq!(route.call(&owner.test, &route.id).await.status, 404, "{name}");
+            let refusal = if route.scope == "team" { 403 } else { 404 };
+            assert_eq!(route.call(&owner.test, &route.id).await.status, refusal, "{name}");
         }
     }
 
@@ -321,9 +355,9 @@ async fn no_route_gives_anything_away() {
 
 #[tokio::test]
 async fn every_route_needs_its_scope_and_is_in_the_table() {
-    let (_world, _up, owner) = World::running().await;
+    let (world, _up, owner) = World::running().await;
     let provider = Simulator::start().unwrap();
-    let routes = table(&owner, &provider).await;
+    let routes = table(&world, &owner, &provider).await;
 
     for route in &routes {
         let others = domain::Permission::ALL.iter().filter(|scope| scope.as_str() != route.scope);

@@ -87,6 +87,8 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         .draft(json!({"name": MARK, "template": "their_own", "send_at": in_seconds(9000)}))
         .await;
     let campaign = campaign.trim_start_matches("/v1/campaigns/");
+    let hook = json!({"url": format!("http://127.0.0.1:1/{MARK}"), "enabled": false});
+    let webhook = id(live.post("/v1/webhooks", hook).await.ok());
     let invitee = [("email", "owners-own@example.test"), ("role", "viewer")];
     browser.post(&format!("/t/{}/live/team", owner.id), &invitee).await;
     let colleague = "with u as (insert into users (id, email) values (gen_random_uuid(), 'owners-own-colleague') returning id)
@@ -183,6 +185,13 @@ async fn table(world: &World, owner: &Tenant, provider: &Simulator) -> Vec<Route
         ("POST", "/providers/{id}/test", &account, Admin, ACCOUNT),
         ("POST", "/providers/{id}/enable", &account, Admin, &[]),
         ("POST", "/providers/{id}/disable", &account, Admin, &[]),
+        ("GET", "/webhooks", "", Viewer, &[]),
+        ("POST", "/webhooks", "", Developer, &[]),
+        ("GET", "/webhooks/{id}", &webhook, Viewer, &[]),
+        ("POST", "/webhooks/{id}", &webhook, Developer, &[]),
+        ("POST", "/webhooks/{id}/roll", &webhook, Developer, &[("overlap", "1h")]),
+        ("POST", "/webhooks/{id}/replay", &webhook, Developer, &[]),
+        ("POST", "/webhooks/{id}/delete", &webhook, Developer, &[]),
         ("GET", "/keys", "", Viewer, &[]),
         ("GET", "/keys/new", "", Developer, &[]),
         ("POST", "/keys/new", "", Developer, &[("name", "Theirs"), ("scopes", "send")]),

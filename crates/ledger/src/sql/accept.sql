@@ -32,6 +32,12 @@ with notification as (
     )
     select id, environment_id, channel, priority, due_at, expires_at, recipient_id, weight, campaign_id
     from delivery where status = 'queued'
+), told as (
+    insert into webhook_messages (webhook_id, environment_id, at, recipient_id, event, facts)
+    select webhook, environment_id, accepted_at, recipient_id, 'delivery.' || status, jsonb_build_object(
+        'id', id, 'campaign', campaign_id, 'channel', channel, 'status', status, 'reason', reason)
+    from delivery, webhooks_for(environment_id, 'delivery.' || status) webhook
+    where status <> 'queued'
 ), stopped as (
     insert into events (delivery_id, environment_id, at, status, reason)
     select id, environment_id, accepted_at, status, reason from delivery

@@ -12,7 +12,7 @@ with taken as (
     update digest_events
     set status = case when is_fresh then 'carried' else 'expired' end, digest_id = case when is_fresh then digest end,
         item = null, dispatch = null
-    from taken where ctid = any(array[place])
+    from taken where ctid = place
 ), ranked as (
     select *, row_number() over (partition by digest order by due_at, notification_id) as rank,
         count(*) over (partition by digest) as count

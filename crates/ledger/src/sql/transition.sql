@@ -52,6 +52,12 @@ with changed as (
 ), stepped as (
     insert into cascade_checks (delivery_id, environment_id, step, at)
     select id, environment_id, step, at from changed where step is not null and to_status is not null
+), told as (
+    insert into webhook_messages (webhook_id, environment_id, at, recipient_id, event, facts)
+    select webhook, environment_id, at, recipient_id, 'delivery.' || status, jsonb_build_object(
+        'id', id, 'campaign', campaign_id, 'channel', channel, 'status', status, 'reason', reason)
+    from changed, webhooks_for(environment_id, 'delivery.' || status) webhook
+    where status <> from_status and (select true from webhooks where environment_id = any($1) limit 1)
 ), counted as (
     insert into rollup_deltas (
         environment_id, minute, channel, priority, category_id, template_id,

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     Callback, DELIVERY_TAG, Heard, Refused,
     callback::{proven, same},
-    receipts,
+    receipts, webhook,
 };
 
 /// Each retry is signed anew.
@@ -28,11 +28,7 @@ pub fn key(secret: &str) -> Result<hmac::Key, Invalid> {
 
 pub fn hear(key: &hmac::Key, callback: Callback<'_>) -> Result<Heard, Refused> {
     let (id, timestamp) = (callback.header("svix-id")?, callback.header("svix-timestamp")?);
-    let mut signed = hmac::Context::with_key(key);
-    for piece in [id.as_bytes(), b".", timestamp.as_bytes(), b".", callback.body] {
-        signed.update(piece);
-    }
-    let expected = format!("v1,{}", BASE64_STANDARD.encode(signed.sign()));
+    let expected = webhook::signature(key, id, timestamp, callback.body);
     // There are several while a secret is being replaced.
     let mut given = callback.header("svix-signature")?.split(' ');
     proven(given.any(|signature| same(signature.as_bytes(), expected.as_bytes())))?;

@@ -77,6 +77,8 @@ impl Service {
         ending.finished_at = Time::now();
         self.learn_from(&call, &mut report, started.elapsed()).await;
         let Report { outcome, provider_ref, detail, retry_after, price, .. } = report;
+        metrics::histogram!("tidings_attempt_seconds", "channel" => call.queue.channel.as_str(), "outcome" => outcome.as_str())
+            .record(started.elapsed());
         let price = price.filter(|price| *price <= domain::Money::HIGHEST_PRICE);
         let ending = Ending {
             outcome,

@@ -1,49 +1,53 @@
 //! A tenant's members, its invitations and its audit log.
 
-use domain::{AuditId, Invalid, LinkId, Role, UserId, member::Purpose, time::DAY};
+use domain::{AuditId, Invalid, LinkId, Permission, Role, UserId, member::Purpose, time::DAY};
 use ledger::{Db, Scope, links, members};
 
 use super::{
-    AuditEntry, Link, Member, SignedIn,
+    AuditEntry, Link, Member,
     links::{new_link, read_email},
     throttle,
 };
 use crate::{Caller, Error, Page, Paging, Result, Service, caller::beyond};
 
+/// A live key with the scope `team` counts as an admin.
+fn acting(caller: &Caller) -> Result<(Scope, Option<UserId>, Role)> {
+    match caller.as_member() {
+        Ok((scope, user, role)) => Ok((scope, Some(user), role)),
+        Err(_) => Ok((caller.allowed_for_tenant(Permission::Team)?, None, Role::Admin)),
+    }
+}
+
 fn managing(caller: &Caller, other: Role) -> Result<Scope> {
-    let (scope, _, role) = caller.as_member()?;
+    let (scope, _, role) = acting(caller)?;
     role.manages(other).then_some(scope).ok_or_else(|| beyond(role))
 }
 
 impl Service {
     /// The members, and the invitations that are still open.
     pub async fn team(&self, caller: &Caller) -> Result<(Vec<Member>, Vec<Link>)> {
-        let (scope, ..) = caller.as_member()?;
+        let (scope, ..) = acting(caller)?;
         let db = &mut *self.db.connection().await?;
         Ok((members::list(db, scope).await?, links::invitations(db, scope).await?))
     }
 
     /// The link goes only to the address, so that the inviter cannot take an account in its name.
     /// Says whether it could be mailed.
-    pub async fn invite(
-        &self,
-        caller: &Caller,
-        inviter: &SignedIn,
-        email: &str,
-        role: Role,
-    ) -> Result<bool> {
+    pub async fn invite(&self, caller: &Caller, email: &str, role: Role) -> Result<bool> {
         let scope = managing(caller, role)?;
         let email = read_email(email)?;
         let (members, _) = self.team(caller).await?;
         if members.iter().any(|member| member.email.eq_ignore_ascii_case(email.as_str())) {
             return Err(Invalid::new("email", "They are already in the team.").into());
         }
-        self.throttle(throttle::INVITATIONS, &inviter.email).await?;
+        let (_, invited_by, _) = acting(caller)?;
+        let inviter = invited_by.map_or(scope.tenant.to_string(), |user| user.to_string());
+        self.throttle(throttle::INVITATIONS, &inviter).await?;
         let link = Link {
             tenant: Some(scope.tenant),
-            tenant_name: inviter.membership(scope.tenant).map(|team| team.name.clone()),
+            tenant_name: Some(caller.setup.settings.name.clone()),
             role: Some(role),
-            invited_by: Some(inviter.user),
+            invited_by,
             ..new_link(Purpose::Invitation, email.as_str(), 7 * DAY)
         };
         let mut tx = self.db.begin().await?;
@@ -66,13 +70,13 @@ impl Service {
 
     /// Gives a member another role or, with none, removes them. Anyone may leave.
     pub async fn set_role(&self, caller: &Caller, user: UserId, role: Option<Role>) -> Result<()> {
-        let (scope, me, _) = caller.as_member()?;
+        let (scope, me, _) = acting(caller)?;
         let mut tx = self.db.begin().await?;
         members::lock_team(&mut tx, scope).await?;
         let team = members::list(&mut tx, scope).await?;
         let member =
             team.iter().find(|member| member.id == user).ok_or(Error::NotFound("member"))?;
-        if user != me || role.is_some() {
+        if Some(user) != me || role.is_some() {
             managing(caller, member.role.min(role.unwrap_or(Role::Viewer)))?;
         }
         let has_other_owner =

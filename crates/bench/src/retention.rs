@@ -1,0 +1,60 @@
+//! Removing old history, by rows and then by partitions, while another tenant keeps sending.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use hyper::Method;
+use serde_json::json;
+use tokio::time::sleep;
+
+use crate::{
+    Options,
+    client::Client,
+    instance::Instance,
+    log::store_history,
+    send::{Run, percentiles},
+    steady,
+};
+
+const SENDS_A_SECOND: u32 = 1000;
+
+pub async fn run(options: &Options) -> Result<()> {
+    Instance::during(&options.binary, async |instance| measure(options, instance).await).await
+}
+
+async fn measure(options: &Options, instance: &Instance) -> Result<()> {
+    let tenant = instance.create_tenant().await?;
+    store_history(instance, &tenant, options.deliveries, 60).await?;
+    // A day with anything still to send is not dropped.
+    instance.sql("delete from waiting; update deliveries set status = 'handed_off' where status = 'queued'").await?;
+    let sender = Run::new(options, instance, 1).await?;
+    // While the sender keeps its own for good, no partition can go.
+    for (how, days, keys) in [
+        ("by rows", 50, vec![&tenant.live_key]),
+        ("by partitions", 10, vec![&sender.keys[0], &tenant.live_key]),
+    ] {
+        let before = instance.sql("select count(*) from deliveries").await?;
+        let removing = async {
+            let (mut client, started) = (Client::connect(&instance.address).await?, Instant::now());
+            for key in keys {
+                client
+                    .json(Method::PATCH, "/v1/settings", key, json!({"keep_history_days": days}))
+                    .await?;
+            }
+            let is_done = format!(
+                "select history_before > now() - interval '{days} days 24 hours' from retention_marks where environment_id = 1"
+            );
+            while instance.sql(&is_done).await? != "t" {
+                sleep(Duration::from_secs(1)).await;
+            }
+            Ok(started.elapsed())
+        };
+        let (took, latency) =
+            steady::sending_during(instance, &sender, SENDS_A_SECOND, removing).await?;
+        let after = instance.sql("select count(*) from deliveries").await?;
+        let removed = before.parse::<u64>()? + latency.len() - after.parse::<u64>()?;
+        println!("  {removed} deliveries removed {how}, {took:.0?} after the setting changed");
+        println!("  {SENDS_A_SECOND} sends a second meanwhile: reply {}", percentiles(&latency));
+    }
+    Ok(())
+}
