@@ -3,13 +3,10 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use hyper::Method;
-use serde_json::json;
 use tokio::time::sleep;
 
 use crate::{
     Options,
-    client::Client,
     instance::Instance,
     log::store_history,
     send::{Run, percentiles},
@@ -28,21 +25,18 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
     // A day with anything still to send is not dropped.
     instance.sql("delete from waiting; update deliveries set status = 'handed_off' where status = 'queued'").await?;
     let sender = Run::new(options, instance, 1).await?;
-    // While the sender keeps its own for good, no partition can go.
-    for (how, days, keys) in [
-        ("by rows", 50, vec![&tenant.live_key]),
-        ("by partitions", 10, vec![&sender.keys[0], &tenant.live_key]),
-    ] {
+    // While any tenant keeps its own for good, no partition can go.
+    let own = format!("'{}'", tenant.id.trim_start_matches("ten_"));
+    for (how, days, whose) in [("by rows", 50, &*own), ("by partitions", 10, "id")] {
         let before = instance.sql("select count(*) from deliveries").await?;
         let removing = async {
-            let (mut client, started) = (Client::connect(&instance.address).await?, Instant::now());
-            for key in keys {
-                client
-                    .json(Method::PATCH, "/v1/settings", key, json!({"keep_history_days": days}))
-                    .await?;
-            }
+            let started = Instant::now();
+            instance
+                .sql(&format!("update tenants set keep_history_days = {days} where id = {whose}"))
+                .await?;
             let is_done = format!(
-                "select history_before > now() - interval '{days} days 24 hours' from retention_marks where environment_id = 1"
+                "select count(*) = 2 from retention_marks join environments e on e.id = environment_id
+                 where tenant_id = {own} and history_before > now() - interval '{days} days 24 hours'"
             );
             while instance.sql(&is_done).await? != "t" {
                 sleep(Duration::from_secs(1)).await;
