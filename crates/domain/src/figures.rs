@@ -124,7 +124,7 @@ impl Figures {
         let suppressed_by =
             self.suppressed_by.iter().map(|(reason, count)| (reason.as_str(), *count)).collect();
         let stages = Cow::Borrowed(&self.stages);
-        postcard::to_allocvec(&Packed { statuses, cost, read, complained, suppressed_by, stages })
+        postcard::to_vec(&Packed { statuses, cost, read, complained, suppressed_by, stages })
             .expect("plain data")
     }
 

@@ -1,7 +1,5 @@
 //! Errors as `application/problem+json`. This is the one place where they become HTTP.
 
-use std::time::Duration;
-
 use axum::{
     Extension,
     http::{
@@ -25,12 +23,13 @@ pub struct Problem {
     pub detail: String,
     /// The path of the field at fault, such as `to[2].email`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub field: Option<String>,
+    pub field: Option<Box<str>>,
     pub request_id: Option<RequestId>,
+    /// In seconds.
     #[serde(skip)]
-    pub retry_after: Option<Duration>,
+    pub retry_after: Option<u32>,
     #[serde(skip)]
-    pub cause: Option<String>,
+    pub cause: Option<Box<str>>,
 }
 
 impl Problem {
@@ -70,17 +69,16 @@ impl From<Error> for Problem {
             Error::Forbidden(_) => (StatusCode::FORBIDDEN, None),
             Error::NotFound(_) => (StatusCode::NOT_FOUND, None),
             Error::Conflict(_) => (StatusCode::CONFLICT, None),
-            Error::OverLimit { retry_after, .. } => {
-                (StatusCode::TOO_MANY_REQUESTS, Some(*retry_after))
-            }
-            Error::Unavailable(_) => {
-                (StatusCode::SERVICE_UNAVAILABLE, Some(Duration::from_secs(1)))
-            }
+            Error::OverLimit { retry_after, .. } => (
+                StatusCode::TOO_MANY_REQUESTS,
+                Some(retry_after.as_secs_f64().ceil().max(1.0) as u32),
+            ),
+            Error::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, Some(1)),
             Error::Internal(_) => (StatusCode::INTERNAL_SERVER_ERROR, None),
         };
         Self {
-            field: error.field().map(str::to_owned),
-            cause: error.cause().map(str::to_owned),
+            field: error.field().map(Into::into),
+            cause: error.cause().map(Into::into),
             retry_after,
             ..Self::new(status, error.code(), error.to_string())
         }
@@ -97,7 +95,7 @@ impl From<Invalid> for Problem {
 impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let status = StatusCode::from_u16(self.status).expect("made from a status");
-        let retry_after = self.retry_after.map(|wait| wait.as_secs_f64().ceil().max(1.0) as u64);
+        let retry_after = self.retry_after;
         let mut response =
             (status, [(CONTENT_TYPE, "application/problem+json")], Extension(self)).into_response();
         if let Some(seconds) = retry_after {

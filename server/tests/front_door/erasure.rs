@@ -18,7 +18,7 @@ async fn tables_with(world: &World, text: &str) -> Vec<String> {
             .fetch_one(&world.db)
             .await
             .unwrap();
-        found.extend(Some(table).filter(|_| has_it));
+        found.extend(has_it.then_some(table));
     }
     found
 }

@@ -1,10 +1,12 @@
 //! Reports that come back as mail: of delivery (RFC 3464) and of complaints (RFC 5965).
 
+use std::borrow::Cow;
+
 use domain::{
     DeliveryId,
     receipt::{Fact, Receipt},
 };
-use mail_parser::{Message, MessageParser, MimeHeaders};
+use mail_parser::{Message, MessageParser};
 
 use super::replies::is_dead_mailbox;
 use crate::{Heard, Refused, http};
@@ -22,13 +24,14 @@ pub fn read(raw: &[u8]) -> Result<Heard, Refused> {
     let report = parser.parse(&raw[..raw.len().min(MOST_BYTES)]).ok_or(Refused::Unreadable)?;
     let returned = part(&report, &["rfc822", "rfc822-headers", "global", "global-headers"]);
     // Headers returned by themselves can lack the line break that ends the last one.
-    let returned = [returned.unwrap_or_default(), b"\r\n\r\n"].concat();
+    let returned = [&*returned.unwrap_or_default(), b"\r\n\r\n"].concat();
     let id_of = |original: Message<'_>| original.message_id()?.split('@').next()?.parse().ok();
     let Some(delivery) = parser.parse_headers(&returned).and_then(id_of) else {
         return Ok(Heard::default());
     };
 
-    let groups = |subtypes| part(&report, subtypes).map(Fields::groups).unwrap_or_default();
+    let groups =
+        |subtypes| part(&report, subtypes).as_deref().map(Fields::groups).unwrap_or_default();
     let statuses = groups(&["delivery-status", "global-delivery-status"]);
     let feedback = groups(&["feedback-report"]);
     let receipts = statuses
@@ -38,10 +41,10 @@ pub fn read(raw: &[u8]) -> Result<Heard, Refused> {
     Ok(Heard::of(receipts.take(MOST_RECIPIENTS)))
 }
 
-fn part<'a>(report: &'a Message<'_>, subtypes: &[&str]) -> Option<&'a [u8]> {
-    report.parts.iter().find_map(|part| {
+fn part<'a>(report: &'a Message<'_>, subtypes: &[&str]) -> Option<Cow<'a, [u8]>> {
+    report.parts().find_map(|part| {
         let subtype = part.content_type()?.subtype()?;
-        subtypes.iter().any(|one| one.eq_ignore_ascii_case(subtype)).then(|| part.contents())
+        subtypes.iter().any(|one| one.eq_ignore_ascii_case(subtype)).then(|| part.decoded())
     })
 }
 

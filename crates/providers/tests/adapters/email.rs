@@ -47,7 +47,8 @@ async fn a_senders_name_reads_back_as_it_was_written() {
             let from = rig.sim.requests()[0].json()[field].take();
             let header = format!("From: {}\r\n\r\n", from.as_str().unwrap());
             let parsed = MessageParser::default().parse_headers(&header).unwrap();
-            let [from] = parsed.from().unwrap().as_list().unwrap() else { panic!("{header}") };
+            let senders: Vec<_> = parsed.from().unwrap().mailboxes().collect();
+            let [from] = &senders[..] else { panic!("{header}") };
             assert_eq!(
                 (from.name(), from.address()),
                 (Some(name), Some("cafe@shop.test")),

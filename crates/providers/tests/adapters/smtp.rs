@@ -83,7 +83,7 @@ async fn a_signed_letter_keeps_its_link_and_its_files() {
     assert!(letter.starts_with("DKIM-Signature: v=1; a=ed25519-sha256;"));
     assert!(letter.lines().all(|line| line.len() <= 998));
     let parsed = MessageParser::default().parse(&letter).unwrap();
-    assert!(parsed.attachment(0).unwrap().contents() == [0xfb; 100_000]);
+    assert!(*parsed.attachments().next().unwrap().decoded() == [0xfb; 100_000]);
 }
 
 #[tokio::test]

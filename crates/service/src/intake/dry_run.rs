@@ -176,7 +176,7 @@ impl Service {
                         forecast.cost = message.cost(prices.unwrap_or_default());
                         (forecast.sms, forecast.detail) = (message.sms_size(), note);
                         forecast.content =
-                            Some(message).filter(|_| !is_withheld && bytes <= MOST_CONTENT_BYTES);
+                            (!is_withheld && bytes <= MOST_CONTENT_BYTES).then_some(message);
                     }
                     Err(why) => {
                         (forecast.decision, forecast.reason) =
