@@ -28,6 +28,8 @@ pub struct Pulse {
     pub calls: u32,
     /// The calls a second that it is held to while it recovers from a throttle.
     pub ceiling: Option<u32>,
+    /// What it can be expected to average meanwhile.
+    pub sustained: Option<u32>,
     pub paused_until: Option<Time>,
     pub broken_since: Option<Time>,
     pub problem: Option<String>,
@@ -63,9 +65,10 @@ impl Lanes {
         let mut call = HEALTH.prepare_invoke();
         accounts.iter().for_each(|account| self.name(&mut call, *account));
         let time = |millis: Option<i64>| millis.map(|millis| Time::from_micros(millis * 1000));
-        let pulse = |(calls, ceiling, paused, broken, problem)| Pulse {
+        let pulse = |(calls, ceiling, sustained, paused, broken, problem)| Pulse {
             calls,
             ceiling,
+            sustained,
             paused_until: time(paused),
             broken_since: time(broken),
             problem,

@@ -1,10 +1,11 @@
-//! What waits just now, and how it will fare at today's quotas.
+//! What waits just now, and how it will fare at today's quotas and throttles.
 
 use domain::{
     Channel, Priority, Span, Time,
     quota::{Capacity, Drain},
     time::DAY,
 };
+use lanes::Lanes;
 use ledger::{
     Connection,
     figures::{self, Front},
@@ -27,7 +28,7 @@ pub struct Backlog {
     pub later: i64,
     /// When the oldest that has not expired became due.
     pub oldest_due_at: Option<Time>,
-    /// At the quotas of the channel's accounts: 0 if they have none, and null without an account.
+    /// At the quotas of the channel's accounts, or a throttled one's rate: 0 if they have none, and null without an account.
     pub drains_in: Option<Span>,
     pub would_expire: i64,
 }
@@ -64,9 +65,22 @@ fn foresee(
     }
 }
 
+/// The calls a second that a channel's accounts take, if any is throttled and none is without a limit.
+async fn throttled_rate(lanes: &Lanes, setup: &Setup, channel: Channel) -> Option<i64> {
+    let accounts: Vec<_> = setup.outlets(channel).filter_map(|outlet| outlet.account).collect();
+    let pulses = lanes.pulses(&accounts).await.ok()?;
+    pulses.iter().find_map(|pulse| pulse.sustained)?;
+    let rates = setup.outlets(channel).zip(pulses).map(|(outlet, pulse)| {
+        let limits = [outlet.quota.per_second.map(i64::from), pulse.sustained.map(i64::from)];
+        limits.into_iter().flatten().min()
+    });
+    rates.sum()
+}
+
 /// Of each channel that has any.
 pub async fn read(
     db: &mut Connection,
+    lanes: &Lanes,
     setup: &Setup,
     now: Time,
 ) -> Result<(Vec<Backlog>, Vec<Usage>)> {
@@ -75,18 +89,18 @@ pub async fn read(
         figures::fronts(db, setup.scope, LOOKED_AT).await?,
         figures::queued(db, setup.scope).await?,
     );
-    let backlog = |&channel: &Channel| {
-        let lanes: Vec<_> = fronts.iter().filter(|front| front.channel == channel).collect();
+    let mut backlogs = Vec::new();
+    for &channel in Channel::ALL {
+        let own: Vec<_> = fronts.iter().filter(|front| front.channel == channel).collect();
+        if own.is_empty() {
+            continue;
+        }
         let queued = queued.iter().find(|(of, _)| *of == channel).map_or(0, |(_, count)| *count);
-        (!lanes.is_empty()).then(|| {
-            foresee(
-                channel,
-                &lanes,
-                queued,
-                setup.capacity(channel, Priority::URGENT, &usages),
-                now,
-            )
-        })
-    };
-    Ok((Channel::ALL.iter().filter_map(backlog).collect(), usages))
+        let throttled = throttled_rate(lanes, setup, channel).await;
+        let capacity = setup.capacity(channel, Priority::URGENT, &usages);
+        let capacity =
+            capacity.map(|it| Capacity { per_second: throttled.or(it.per_second), ..it });
+        backlogs.push(foresee(channel, &own, queued, capacity, now));
+    }
+    Ok((backlogs, usages))
 }

@@ -217,7 +217,7 @@ impl Service {
         groups.retain(|group| group.figures.accepted != 0 || group.figures.cost.0 != 0);
         groups.sort_by_key(|group| -group.figures.accepted);
 
-        let (mut backlog, usages) = backlog::read(db, setup, now).await?;
+        let (mut backlog, usages) = backlog::read(db, &self.lanes, setup, now).await?;
         backlog.retain(|backlog| query.channel.is_none_or(|channel| channel == backlog.channel));
         let failures = ledger::accounts::failures(db, scope, since, until).await?.into_iter();
         let failures =
