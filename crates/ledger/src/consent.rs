@@ -47,14 +47,19 @@ impl Record {
     }
 }
 
-pub async fn append(
+pub async fn append_across_tenants(
     db: &mut Connection,
-    scope: Scope,
-    records: &[(RecipientId, &Record)],
+    records: &[(&Recipient, &Record)],
 ) -> Result<()> {
+    if records.is_empty() {
+        return Ok(());
+    }
     let mut rows = Rows::new();
-    for (recipient, record) in records {
-        rows.cell(scope.environment.0).cell(recipient.0).cell(record.number).cell(record.at);
+    for (person, record) in records {
+        rows.cell(person.identity.environment.0)
+            .cell(person.id.0)
+            .cell(record.number)
+            .cell(record.at);
         rows.optional(record.given_at).cell(record.via);
         for text in [&record.actor, &record.source, &record.wording] {
             rows.optional(text.as_ref());
@@ -67,10 +72,12 @@ pub async fn append(
     rows.store(db, table).await?;
     sqlx::query!(
         "insert into webhook_messages (webhook_id, environment_id, recipient_id, event, facts)
-         select webhook, $1, person, 'consent.changed', jsonb_build_object('number', number)
-         from webhooks_for($1, 'consent.changed') webhook, unnest($2::bigint[], $3::int[]) r(person, number)",
-        scope.environment.0,
-        &column(records, |(recipient, _)| recipient.0),
+         select webhook, environment, person, 'consent.changed', jsonb_build_object('number', number)
+         from unnest($1::int[], $2::bigint[], $3::int[]) r(environment, person, number),
+             webhooks_for(environment, 'consent.changed') webhook
+         where (select true from webhooks where environment_id = any($1) limit 1)",
+        &column(records, |(person, _)| person.identity.environment.0),
+        &column(records, |(person, _)| person.id.0),
         &column(records, |(_, record)| record.number),
     )
     .execute(db)

@@ -25,21 +25,33 @@ pub struct Device {
 }
 
 /// Newest first.
-pub async fn list(db: &mut Connection, scope: Scope, id: RecipientId) -> Result<Vec<Device>> {
+/// Newest first.
+pub async fn list_across_tenants(
+    db: &mut Connection,
+    of: &[(EnvironmentId, RecipientId)],
+) -> Result<Vec<(RecipientId, Device)>> {
+    if of.is_empty() {
+        return Ok(Vec::new());
+    }
     Ok(sqlx::query!(
-        r#"select platform as "platform: Platform", token, keys as "keys: Json<PushKeys>", registered_at
-           from devices where environment_id = $1 and recipient_id = $2 order by registered_at desc"#,
-        scope.environment.0,
-        id.0,
+        r#"select recipient_id, platform as "platform: Platform", token, keys as "keys: Json<PushKeys>", registered_at
+           from unnest($1::int[], $2::bigint[]) wanted(environment, person), lateral (
+               select * from devices where recipient_id = person and (environment_id = environment) is true offset 0
+           ) found order by registered_at desc"#,
+        column(of, |(environment, _)| *environment) as _,
+        column(of, |(_, person)| *person) as _,
     )
-    .map(|row| Device {
-        platform: row.platform,
-        token: row.token,
-        keys: row.keys.map(|keys| keys.0),
-        registered_at: row.registered_at,
+    .map(|row| {
+        let (platform, token, keys) = (row.platform, row.token, row.keys.map(|keys| keys.0));
+        (row.recipient_id.into(), Device { platform, token, keys, registered_at: row.registered_at })
     })
     .fetch_all(db)
     .await?)
+}
+
+pub async fn list(db: &mut Connection, scope: Scope, id: RecipientId) -> Result<Vec<Device>> {
+    let found = list_across_tenants(db, &[(scope.environment, id)]).await?;
+    Ok(found.into_iter().map(|(_, device)| device).collect())
 }
 
 pub async fn add(

@@ -1,13 +1,13 @@
 //! Reading back one notification, or one delivery's content, attempts and events.
 
 use domain::{
-    AccountId, CategoryId, Channel, DeliveryId, Money, NotificationId, Priority, Reason,
-    RecipientId, Status, TemplateId, Time, outcome::Outcome,
+    AccountId, CategoryId, Channel, DeliveryId, EnvironmentId, Money, NotificationId, Priority,
+    Reason, RecipientId, Status, TemplateId, Time, outcome::Outcome,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use crate::{Connection, Result, Scope, claim::Source};
+use crate::{Connection, Result, Scope, claim::Source, column};
 
 #[derive(Debug)]
 pub struct Notification {
@@ -82,17 +82,27 @@ pub async fn notification(
     .await?)
 }
 
-pub async fn addressee(
+/// Of each that exists, in the order given.
+pub async fn addressees_across_tenants(
     db: &mut Connection,
-    scope: Scope,
-    id: DeliveryId,
-) -> Result<Option<(RecipientId, Channel)>> {
-    let found = sqlx::query!(
-        "select recipient_id, channel from deliveries where environment_id = $1 and id = $2",
-        scope.environment.0,
-        id.0,
-    );
-    Ok(found.fetch_optional(db).await?.map(|row| (row.recipient_id.into(), row.channel)))
+    ids: &[(EnvironmentId, DeliveryId)],
+) -> Result<Vec<Option<(RecipientId, Channel)>>> {
+    Ok(sqlx::query!(
+        r#"select d.recipient_id as "recipient?: RecipientId", d.channel as "channel?"
+           from unnest($1::int[], $2::uuid[]) wanted(environment, id)
+           left join lateral (
+               select recipient_id, channel from deliveries
+               where environment_id = wanted.environment and id = wanted.id and id between $3 and $4
+               limit 1
+           ) d on true"#,
+        column(ids, |id| id.0) as _,
+        column(ids, |id| id.1) as _,
+        ids.iter().map(|id| id.1).min() as _,
+        ids.iter().map(|id| id.1).max() as _,
+    )
+    .map(|row| row.recipient.zip(row.channel))
+    .fetch_all(db)
+    .await?)
 }
 
 pub async fn material(

@@ -272,10 +272,20 @@ pub async fn update_across_tenants(db: &mut Connection, people: &[&Recipient]) -
     Ok(())
 }
 
-/// The recipient that the tenant knows as `handle`, or else the guest whose address it is.
+/// For each, the recipient that its tenant knows by that handle, or else the guest whose address it is.
+pub async fn find_across_tenants(
+    db: &mut Connection,
+    handles: &[(EnvironmentId, &str)],
+) -> Result<Vec<Option<RecipientId>>> {
+    let either = |&(environment, handle): &(_, &str)| {
+        [(Kind::Known, handle.to_owned()), (Kind::Guest, handle.to_lowercase())]
+            .map(|(kind, handle)| Identity { environment, handle, kind })
+    };
+    let identities: Vec<_> = handles.iter().flat_map(either).collect();
+    let ids = ids_across_tenants(db, &identities.iter().collect::<Vec<_>>()).await?;
+    Ok(ids.as_chunks().0.iter().map(|[known, guest]| known.or(*guest)).collect())
+}
+
 pub async fn find(db: &mut Connection, scope: Scope, handle: &str) -> Result<Option<RecipientId>> {
-    let identity = |kind, handle| Identity { environment: scope.environment, handle, kind };
-    let known = identity(Kind::Known, handle.to_owned());
-    let guest = identity(Kind::Guest, handle.to_lowercase());
-    Ok(ids_across_tenants(db, &[&known, &guest]).await?.into_iter().flatten().next())
+    Ok(find_across_tenants(db, &[(scope.environment, handle)]).await?.pop().flatten())
 }

@@ -6,9 +6,11 @@
 use std::sync::Arc;
 
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, mpsc},
+    sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot},
     task::JoinSet,
 };
+
+use crate::{Error, Result};
 
 type Weighed<T> = (T, OwnedSemaphorePermit);
 
@@ -81,5 +83,39 @@ impl<T: Send + 'static> Batcher<T> {
 
     fn permits(&self, bytes: usize) -> u32 {
         bytes.min(self.room.queue_bytes) as u32
+    }
+}
+
+/// A batcher whose callers each wait for an answer of their own.
+pub struct Desk<Question, Answer>(Batcher<(Question, oneshot::Sender<Result<Answer>>)>);
+
+impl<Question: Send + 'static, Answer: Send + 'static> Desk<Question, Answer> {
+    /// `answer` gives one for each question, in their order. Its error goes to the whole group.
+    pub fn start<Answering: Future<Output = Result<Vec<Answer>>> + Send + 'static>(
+        room: Room,
+        answer: impl Fn(Vec<Question>) -> Answering + Send + 'static,
+    ) -> Self {
+        Self(Batcher::start(
+            room,
+            move |group: Vec<(Question, oneshot::Sender<Result<Answer>>)>| {
+                let (questions, replies): (Vec<_>, Vec<_>) = group.into_iter().unzip();
+                let answering = answer(questions);
+                async move {
+                    match answering.await {
+                        Ok(answers) => (replies.into_iter().zip(answers))
+                            .for_each(|(reply, answer)| drop(reply.send(Ok(answer)))),
+                        Err(error) => replies
+                            .into_iter()
+                            .for_each(|reply| drop(reply.send(Err(error.clone())))),
+                    }
+                }
+            },
+        ))
+    }
+
+    pub async fn ask(&self, question: Question, bytes: usize) -> Result<Answer> {
+        let (reply, answer) = oneshot::channel();
+        self.0.push((question, reply), bytes).await;
+        answer.await.map_err(|_| Error::Unavailable("the writer dropped a group".into()))?
     }
 }

@@ -114,8 +114,7 @@ impl Service {
         }
         let mut person = Person { id: Some(id.to_owned()), ..person };
         person.normalise(caller.setup.settings.region)?;
-        self.intake.save_person(scope, person).await?;
-        self.recipient(caller, id).await
+        self.intake.save_person(scope, person).await
     }
 
     pub async fn recipient(&self, caller: &Caller, id: &str) -> Result<Recipient> {

@@ -109,7 +109,7 @@ pub(crate) async fn impose(db: &mut Connection, setup: &Setup, ban: Ban<'_>) -> 
     (new.address, new.detail) = (new.address.filter(|_| !was_erased), ban.detail);
     let is_new = suppressions::add_across_tenants(db, &[new]).await? > 0;
     if let Some(said) = ban.said {
-        note(db, setup, holders, (said, ban.actor), ban.sayer, is_new).await?;
+        note(db, holders, (said, ban.actor), ban.sayer, is_new).await?;
     }
     Ok(is_new)
 }
@@ -124,13 +124,12 @@ pub(crate) async fn lift_stop(db: &mut Connection, setup: &Setup, number: &str) 
     };
     suppressions::remove(db, stop).await?;
     let said = (Change::switch(None, Channel::Sms, true), Via::Start);
-    note(db, setup, holders, (said, None), None, true).await
+    note(db, holders, (said, None), None, true).await
 }
 
 /// Gives a consent record to each holder for whom it is news.
 async fn note(
     db: &mut Connection,
-    setup: &Setup,
     mut holders: Vec<Recipient>,
     ((change, via), actor): ((Change, Via), Option<&str>),
     sayer: Option<RecipientId>,
@@ -149,8 +148,8 @@ async fn note(
     }
     let changed: Vec<_> = records.iter().map(|(holder, _)| *holder).collect();
     recipients::update_across_tenants(db, &changed).await?;
-    let records: Vec<_> = records.iter().map(|(holder, record)| (holder.id, record)).collect();
-    Ok(consent::append(db, setup.scope, &records).await?)
+    let records: Vec<_> = records.iter().map(|(holder, record)| (*holder, record)).collect();
+    Ok(consent::append_across_tenants(db, &records).await?)
 }
 
 impl Service {

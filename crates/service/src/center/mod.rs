@@ -5,7 +5,7 @@ mod links;
 use std::sync::Arc;
 
 use domain::{
-    Category, Channel, Invalid, Mode, Time,
+    Category, Channel, Mode, Time,
     address::masked,
     consent::{Change, Preferences, Via},
     recipient::zone_named,
@@ -25,7 +25,10 @@ pub use self::links::RecipientLinks;
 pub(crate) use self::links::{Links, Pass};
 use crate::{
     Caller, Download, Error, Result, Service,
-    consent::{in_effect, subjects},
+    consent::{
+        amend::{Amendment, Who},
+        in_effect, subjects,
+    },
     directory::Setup,
     recipients::unless_erased,
     suppressions::{Ban, impose},
@@ -126,21 +129,9 @@ impl Service {
         let setup = self.setup(pass.environment).await?;
         change.validate(&setup.categories)?;
         let zone = time_zone.map(|name| zone_named("time_zone", name)).transpose()?;
-        let mut amendment = self.amend(&setup, pass.recipient).await?;
-        if !change.topics.is_empty() {
-            let offered = amendment.offered_topics().await?;
-            if !change.topics.keys().all(|key| offered.iter().any(|topic| topic.key == *key)) {
-                return Err(
-                    Invalid::new("topics", "Choose among the topics that are offered.").into()
-                );
-            }
-        }
-        if let Some(zone) = zone {
-            amendment.person.profile.time_zone = zone.iana_name().map(str::to_owned);
-            amendment.hours_moved = true;
-        }
-        amendment.apply(change, Via::PreferenceCenter, None).await?;
-        amendment.commit(self).await.map(drop)
+        let time_zone = zone.and_then(|zone| zone.iana_name().map(str::to_owned));
+        let (who, via) = (Who::Id(pass.recipient), Via::PreferenceCenter);
+        self.amend(Amendment { setup, who, change, via, actor: None, time_zone }).await.map(drop)
     }
 
     /// Stops the mail's category for the person, and for the address whoever holds it.

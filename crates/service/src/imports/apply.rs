@@ -116,12 +116,10 @@ async fn save(db: &mut Connection, scope: Scope, mut subjects: Vec<Subject>) -> 
     recipients::update_across_tenants(db, &changed).await?;
     let mut new: Vec<_> = subjects.iter_mut().filter(|s| s.is_new).map(|s| &mut s.person).collect();
     recipients::insert_across_tenants(db, &mut new).await?;
-    let mut records: Vec<_> = subjects
-        .iter()
-        .flat_map(|s| s.records.iter().map(|record| (s.person.id, record)))
-        .collect();
-    records.sort_by_key(|(id, _)| *id);
-    consent::append(db, scope, &records).await?;
+    let mut records: Vec<_> =
+        subjects.iter().flat_map(|s| s.records.iter().map(|record| (&s.person, record))).collect();
+    records.sort_by_key(|(person, _)| person.id);
+    consent::append_across_tenants(db, &records).await?;
     let topics =
         records.iter().flat_map(|(_, record)| record.change.topics.keys().map(String::as_str));
     Ok(ledger::topics::note(db, scope, &Vec::from_iter(topics.collect::<HashSet<_>>())).await?)

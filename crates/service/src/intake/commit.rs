@@ -19,7 +19,7 @@ use super::{
     gathering,
     roster::{Roster, TurnedAway},
 };
-use crate::Result;
+use crate::{Result, recipients::Recipient};
 
 /// `None` means that something was in the way, and the entry should come again.
 type Answer = Result<Option<Stored>>;
@@ -112,6 +112,7 @@ async fn commit(db: &Db, entries: &[&Entry]) -> ledger::Result<Vec<Answer>> {
     intake::release_keys(&mut tx, &unused_keys).await?;
     roster.save(&mut tx).await?;
     insert(&mut tx, entries, &answers, &roster).await?;
+    show_saved(&mut tx, entries, &mut answers, &roster).await?;
 
     // Read last, so that a repeat finds its first even within this group.
     let lost = |entry: &Entry| entry.key().filter(|_| !is_first(entry)).map(name);
@@ -125,6 +126,32 @@ async fn commit(db: &Db, entries: &[&Entry]) -> ledger::Result<Vec<Answer>> {
     }
     Db::commit(tx).await?;
     Ok(answers)
+}
+
+/// Gives each entry that only saves a person that person as its answer.
+async fn show_saved(
+    db: &mut Connection,
+    entries: &[&Entry],
+    answers: &mut [Answer],
+    roster: &Roster,
+) -> ledger::Result<()> {
+    let mut saves = Vec::new();
+    for (entry, answer) in entries.iter().zip(answers) {
+        if let (None, Ok(Some(stored))) = (&entry.draft, answer) {
+            saves.push((roster.person(&entry.targets[0]), stored));
+        }
+    }
+    let ids: Vec<_> =
+        saves.iter().map(|(person, _)| (person.identity.environment, person.id)).collect();
+    let mut devices = HashMap::<_, Vec<_>>::new();
+    for (id, device) in ledger::devices::list_across_tenants(db, &ids).await? {
+        devices.entry(id).or_default().push(device);
+    }
+    for (person, stored) in saves {
+        let devices = Some(devices.get(&person.id).cloned().unwrap_or_default());
+        *stored = Stored::Saved(Box::new(Recipient { devices, ..person.clone().into() }));
+    }
+    Ok(())
 }
 
 async fn insert(

@@ -51,6 +51,8 @@ pub enum Stored {
     New { missing: Vec<usize> },
     /// Nothing was stored, because this notification has the key.
     Held(Holder),
+    /// For an entry without a draft: its person, as its group left them.
+    Saved(Box<crate::recipients::Recipient>),
 }
 
 impl Draft {

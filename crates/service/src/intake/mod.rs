@@ -42,6 +42,7 @@ pub(crate) use self::{dry_run::foresee, entry::Draft, prepare::named_category};
 use crate::{
     Caller, Error, Result, Service,
     batcher::{Batcher, Room},
+    recipients::Recipient,
     refusals::Refused,
 };
 
@@ -116,9 +117,12 @@ impl Intake {
         }
     }
 
-    pub async fn save_person(&self, scope: Scope, person: Person) -> Result<()> {
+    pub async fn save_person(&self, scope: Scope, person: Person) -> Result<Recipient> {
         let target = Target::inline(scope, Box::new(person), String::new())?;
-        self.store(&Arc::new(Entry::new(vec![target], None)), false).await.map(drop)
+        match self.store(&Arc::new(Entry::new(vec![target], None)), false).await? {
+            Stored::Saved(person) => Ok(*person),
+            _ => unreachable!("it has no draft"),
+        }
     }
 
     async fn store(&self, entry: &Arc<Entry>, in_bulk: bool) -> Result<Stored> {
@@ -273,6 +277,7 @@ impl Service {
                 }));
                 Ok(accepted)
             }
+            Stored::Saved(_) => unreachable!("it has a draft"),
             Stored::Held(first) if first.fingerprint == fingerprint => {
                 Ok(duplicate(caller, &first, key.is_some()))
             }

@@ -135,8 +135,14 @@ impl Roster {
         }
         recipients::update_across_tenants(db, &changed.iter().collect::<Vec<_>>()).await?;
         recipients::insert_across_tenants(db, &mut new.iter_mut().collect::<Vec<_>>()).await?;
-        self.ids.extend(new.into_iter().map(|recipient| (recipient.identity, recipient.id)));
+        self.ids.extend(new.iter().map(|recipient| (recipient.identity.clone(), recipient.id)));
+        self.stored.extend(changed.into_iter().chain(new).map(|person| (person.id, person)));
         Ok(())
+    }
+
+    /// For a target that an admitted entry describes, once the roster is saved.
+    pub fn person(&self, target: &Target) -> &Recipient {
+        &self.stored[&self.id(target, false)]
     }
 
     /// For a target of an admitted entry, once the roster is saved.

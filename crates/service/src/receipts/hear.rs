@@ -94,8 +94,11 @@ impl Service {
             event.r#type.parse().ok().filter(|fact| matches!(fact, Fact::Read | Fact::Clicked));
         let fact = fact.ok_or(Invalid::new("type", "Use read or clicked."))?;
         self.admit_receipts(setup, 1)?;
-        let found =
-            ledger::history::addressee(&mut *self.db.connection().await?, setup.scope, id).await?;
+        let found = self
+            .receipts
+            .addressees
+            .ask((setup.scope.environment, id), super::RECEIPT_BYTES)
+            .await?;
         let found = found.filter(|(recipient, _)| only.is_none_or(|only| only == *recipient));
         let (recipient, channel) = found.ok_or(Error::NotFound("delivery"))?;
         if channel == Channel::InApp {

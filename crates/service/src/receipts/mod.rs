@@ -8,34 +8,33 @@ mod read;
 
 use std::collections::HashMap;
 
-use domain::{AccountId, EnvironmentId, Money, Time, input::MEGABYTE, receipt::Receipt};
+use domain::{
+    AccountId, Channel, DeliveryId, EnvironmentId, Money, RecipientId, Time, input::MEGABYTE,
+    receipt::Receipt,
+};
 use ledger::{
-    Db,
+    Db, history,
     receipts::{self, Unread},
 };
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use tokio::sync::oneshot;
 use uuid::Uuid;
 
 pub(crate) use self::hear::own_event;
 pub use self::hear::{Incoming, NewEvent, Refused};
 use crate::{
-    Error, Result, Service,
-    batcher::{Batcher, Room},
+    Result, Service,
+    batcher::{Desk, Room},
     intake::Allowance,
 };
 
 const ROOM: Room = Room { queue_bytes: 32 * MEGABYTE, group_bytes: MEGABYTE, overlap_at: None };
 const RECEIPT_BYTES: usize = 512;
 
-struct Job {
-    receipts: Vec<Unread>,
-    reply: oneshot::Sender<Result<()>>,
-}
-
 pub(crate) struct Receipts {
-    writer: Batcher<Job>,
+    writer: Desk<Vec<Unread>, ()>,
+    /// Finds whose delivery an event is about.
+    addressees: Desk<(EnvironmentId, DeliveryId), Option<(RecipientId, Channel)>>,
     rates: Mutex<HashMap<EnvironmentId, Allowance>>,
     /// Refused callbacks that are not counted in Postgres yet, by cause.
     failures: Mutex<HashMap<(AccountId, String), i64>>,
@@ -43,20 +42,26 @@ pub(crate) struct Receipts {
 
 impl Receipts {
     pub fn start(db: &Db) -> Self {
-        let db = db.clone();
-        let writer = Batcher::start(ROOM, move |group| write(db.clone(), group));
-        Self { writer, rates: Mutex::default(), failures: Mutex::default() }
+        let (writing, reading) = (db.clone(), db.clone());
+        Self {
+            writer: Desk::start(ROOM, move |group| write(writing.clone(), group)),
+            addressees: Desk::start(ROOM, move |ids: Vec<_>| {
+                let db = reading.clone();
+                async move {
+                    let db = &mut *db.batch_connection().await?;
+                    Ok(history::addressees_across_tenants(db, &ids).await?)
+                }
+            }),
+            rates: Mutex::default(),
+            failures: Mutex::default(),
+        }
     }
 }
 
-async fn write(db: Db, group: Vec<Job>) {
-    let all: Vec<_> = group.iter().flat_map(|job| &job.receipts).collect();
-    let stored =
-        async { receipts::store(&mut *db.batch_connection().await?, &all, Time::now()).await };
-    let stored = stored.await.map_err(Error::from);
-    for job in group {
-        let _ = job.reply.send(stored.clone());
-    }
+async fn write(db: Db, group: Vec<Vec<Unread>>) -> Result<Vec<()>> {
+    let all: Vec<_> = group.iter().flatten().collect();
+    receipts::store(&mut *db.batch_connection().await?, &all, Time::now()).await?;
+    Ok(vec![(); group.len()])
 }
 
 /// Whatever a provider has said, the result can be stored: it shares a commit with other tenants'.
@@ -92,8 +97,7 @@ impl Service {
         if receipts.is_empty() {
             return Ok(());
         }
-        let ((reply, stored), bytes) = (oneshot::channel(), receipts.len() * RECEIPT_BYTES);
-        self.receipts.writer.push(Job { receipts, reply }, bytes).await;
-        stored.await.map_err(|_| Error::Unavailable("the writer dropped a group".into()))?
+        let bytes = receipts.len() * RECEIPT_BYTES;
+        self.receipts.writer.ask(receipts, bytes).await
     }
 }
