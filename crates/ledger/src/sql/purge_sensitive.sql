@@ -1,8 +1,7 @@
 with due as (
     delete from unpurged where ctid = any(array(
         select ctid from unpurged where look_at <= now() limit $1 for update skip locked))
-    returning environment_id, notification_id as id,
-        (left(notification_id::text, 32) || 'ffff')::uuid as last_id
+    returning environment_id, notification_id as id, last_id_of(notification_id) as last_id
 ), judged as (
     -- It is needed while a delivery waits, and until the deadline of one that could be retried, or of a
     -- push, whose app fetches it.

@@ -6,7 +6,7 @@ with seen as (
     -- A route's later steps look at its earlier ones.
     where status <> 'queued' and updated_at < $3 and (step is null or not exists (
         select from deliveries where environment_id = $1 and id > seen.id
-            and id <= (left(seen.id::text, 32) || 'ffff')::uuid and status = 'queued' offset 0))
+            and id <= last_id_of(seen.id) and status = 'queued' offset 0))
 ), attempt as (
     delete from attempts where delivery_id = any(array(select id from ended))
 ), event as (

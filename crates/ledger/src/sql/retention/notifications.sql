@@ -5,7 +5,7 @@ with seen as (
         select id from seen
         where not exists (
             select from deliveries
-            where environment_id = $1 and id between seen.id and (left(seen.id::text, 32) || 'ffff')::uuid offset 0
+            where environment_id = $1 and id between seen.id and last_id_of(seen.id) offset 0
         ) and not exists (
             select from digest_events
             where environment_id = $1 and notification_id = seen.id and (status = 'gathering') is true offset 0
