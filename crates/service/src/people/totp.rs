@@ -52,7 +52,9 @@ impl Service {
         browser: &Browser,
     ) -> Result<Admitted> {
         let holder = sign_ins::holder(&mut *self.db.connection().await?, sign_in).await?;
-        let user = self.user(&holder.ok_or(Error::Unauthenticated)?.email).await?;
+        // From a full sign-in, a code would prove a new secret without the password being asked for.
+        let holder = holder.filter(|holder| holder.awaits_code).ok_or(Error::Unauthenticated)?;
+        let user = self.user(&holder.email).await?;
         self.throttle(throttle::CODES, &user.email).await?;
         let mut tx = self.db.begin().await?;
         let is_right = match self.step_of(&user, code) {
