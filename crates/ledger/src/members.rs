@@ -35,14 +35,6 @@ pub async fn add(db: &mut Connection, tenant: TenantId, user: UserId, role: Role
     Ok(())
 }
 
-/// Makes changes to one team take turns, so that two cannot each remove the other owner.
-pub async fn lock_team(db: &mut Connection, scope: Scope) -> Result<()> {
-    sqlx::query!("select from tenants where id = $1 for no key update", scope.tenant.0)
-        .execute(db)
-        .await?;
-    Ok(())
-}
-
 pub async fn list(db: &mut Connection, scope: Scope) -> Result<Vec<Member>> {
     Ok(sqlx::query_as!(
         Member,

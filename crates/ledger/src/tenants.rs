@@ -124,7 +124,7 @@ pub async fn set_limits(
     .await?)
 }
 
-/// Makes changes to a tenant's settings and categories take turns.
+/// Makes changes to a tenant's settings, categories, webhooks and team take turns.
 pub async fn lock(db: &mut Connection, scope: Scope) -> Result<()> {
     sqlx::query!("select from tenants where id = $1 for no key update", scope.tenant.0)
         .execute(db)

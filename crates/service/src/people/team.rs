@@ -72,7 +72,8 @@ impl Service {
     pub async fn set_role(&self, caller: &Caller, user: UserId, role: Option<Role>) -> Result<()> {
         let (scope, me, _) = acting(caller)?;
         let mut tx = self.db.begin().await?;
-        members::lock_team(&mut tx, scope).await?;
+        // Or two owners could each remove the other.
+        ledger::tenants::lock(&mut tx, scope).await?;
         let team = members::list(&mut tx, scope).await?;
         let member =
             team.iter().find(|member| member.id == user).ok_or(Error::NotFound("member"))?;
