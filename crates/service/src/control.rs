@@ -133,7 +133,7 @@ impl Service {
 fn requeue(scope: Scope, delivery: &Retryable) -> Result<Transition<'static>> {
     let (now, Retryable { id, status, reason, expires_at, is_fleeting, is_erased }) =
         (Time::now(), delivery);
-    let refuse = |detail| Err(Error::Conflict(Invalid::new("", detail).coded("not_retryable")));
+    let refuse = |detail| Err(Error::conflict("not_retryable", detail));
     if !status.can_be_retried_by_hand() {
         return refuse("Only a failed, expired or unknown delivery can be retried.");
     } else if *is_erased {

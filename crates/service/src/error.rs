@@ -34,6 +34,11 @@ pub enum Error {
 }
 
 impl Error {
+    /// One that is no single field's fault.
+    pub(crate) fn conflict(code: &'static str, detail: impl Into<String>) -> Self {
+        Self::Conflict(Invalid::new("", detail).coded(code))
+    }
+
     pub fn code(&self) -> &'static str {
         match self {
             Self::Invalid(invalid) | Self::Conflict(invalid) => invalid.code,

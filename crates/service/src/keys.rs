@@ -129,7 +129,7 @@ impl Service {
         within_own(caller, &old.scopes)?;
         if !old.works() {
             let detail = "This key no longer works. Create a new one.";
-            return Err(Error::Conflict(Invalid::new("", detail).coded("key_ended")));
+            return Err(Error::conflict("key_ended", detail));
         }
         let action =
             format!("Rolled the API key “{}”, with an overlap of {}", old.name, roll.overlap);

@@ -6,8 +6,7 @@ use std::{
 };
 
 use domain::{
-    CampaignId, Category, Channel, Invalid, Money, NotificationId, Permission, Queue, Reason, Span,
-    Time,
+    CampaignId, Category, Channel, Money, NotificationId, Permission, Queue, Reason, Span, Time,
     campaign::{CampaignStatus, PRIORITY, Pinned, Plan},
     quota::Drain,
     segment::Test,
@@ -172,9 +171,7 @@ impl Service {
         let scope = caller.allowed_to_see(Permission::Campaigns)?;
         let campaign = self.stored_campaign(scope, id).await?;
         if campaign.status != CampaignStatus::Draft {
-            return Err(Error::Conflict(
-                Invalid::new("", "Only a draft has a forecast.").coded("wrong_status"),
-            ));
+            return Err(Error::conflict("wrong_status", "Only a draft has a forecast."));
         }
         let (pinned, mut warnings) = self.pin(caller, &campaign.plan).await?;
         let (setup, test) = (self.newest_setup(scope.environment).await?, pinned.rule.check()?);

@@ -49,7 +49,7 @@ fn request(plan: &Plan, to: To) -> SendRequest {
 
 fn too_late(campaign: &campaigns::Campaign, to_be: &str) -> Error {
     let detail = format!("A campaign whose status is {} cannot be {to_be}.", campaign.status);
-    Error::Conflict(Invalid::new("", detail).coded("wrong_status"))
+    Error::conflict("wrong_status", detail)
 }
 
 impl Service {
@@ -219,7 +219,7 @@ impl Service {
                 >= MOST_UNDER_WAY
             {
                 let detail = "100 campaigns are scheduled, running or paused. Let one finish, or cancel one.";
-                return Err(Error::Conflict(Invalid::new("", detail).coded("too_many_campaigns")));
+                return Err(Error::conflict("too_many_campaigns", detail));
             }
             pinned = Some(self.pin(caller, &seen.plan).await?.0);
         }
@@ -233,9 +233,9 @@ impl Service {
                     (CampaignStatus::Running, Some(totals.checkpoint()));
                 Ok(true)
             }
-            (CampaignStatus::Draft, _) => Err(Error::Conflict(
-                Invalid::new("", "It has just been edited. Look at it, and start it again.")
-                    .coded("edited"),
+            (CampaignStatus::Draft, _) => Err(Error::conflict(
+                "edited",
+                "It has just been edited. Look at it, and start it again.",
             )),
             (CampaignStatus::Cancelled, _) => Err(too_late(campaign, "started")),
             _ => Ok(false),
@@ -263,7 +263,7 @@ impl Service {
         self.drive(caller, (id, "Resumed"), |campaign, totals| match campaign.status {
             CampaignStatus::Paused if watch::is_over_budget(&setup, campaign) => {
                 let detail = "The month's budget is spent. Raise it in the settings first.";
-                Err(Error::Conflict(Invalid::new("", detail).coded("budget_spent")))
+                Err(Error::conflict("budget_spent", detail))
             }
             CampaignStatus::Paused => {
                 (campaign.status, campaign.paused_for) = (CampaignStatus::Running, None);

@@ -7,7 +7,7 @@ mod upload;
 use std::sync::Arc;
 
 use async_stream::try_stream;
-use domain::{ImportId, Invalid, Permission, Time, new_id};
+use domain::{ImportId, Permission, Time, new_id};
 use futures::Stream;
 pub use imports::{DateOrder, Field, MOST_BYTES, Survey, too_large};
 use imports::{Plan, Table};
@@ -111,9 +111,7 @@ impl Service {
         if !stored::advance(&mut tx, caller.setup.scope, id, from, to, plan.map(|plan| json!(plan)))
             .await?
         {
-            return Err(Error::Conflict(
-                Invalid::new("", "This import is already past that.").coded("too_late"),
-            ));
+            return Err(Error::conflict("too_late", "This import is already past that."));
         }
         if to != Stage::Draft {
             let verb = if to == Stage::Running { "Started" } else { "Cancelled" };

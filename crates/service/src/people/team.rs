@@ -84,7 +84,7 @@ impl Service {
             team.iter().any(|other| other.role == Role::Owner && other.id != user);
         if !has_other_owner && role != Some(Role::Owner) {
             let detail = "A team needs an owner. Make someone else one first.";
-            return Err(Error::Conflict(Invalid::new("", detail).coded("last_owner")));
+            return Err(Error::conflict("last_owner", detail));
         }
         let action = match role {
             Some(role) => {

@@ -116,7 +116,7 @@ impl Service {
         let added = self.with_new_secret(self.changed_webhook(blank, new)?);
         if webhooks::list(&mut tx, scope.environment).await?.len() >= MOST_WEBHOOKS {
             let detail = "An environment can have 10 webhooks. Delete one first.";
-            return Err(Error::Conflict(Invalid::new("", detail).coded("too_many_webhooks")));
+            return Err(Error::conflict("too_many_webhooks", detail));
         }
         commit(tx, caller, &added.webhook, "Added").await?;
         Ok(added)
