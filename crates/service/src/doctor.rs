@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use domain::{Mode, Permission, Time, new_id};
+use domain::{Permission, Time};
 use lanes::Lanes;
 use ledger::{Db, installation};
 
@@ -86,15 +86,12 @@ async fn redis(url: &str, found: &mut Findings) -> lanes::Result<()> {
 }
 
 async fn mail(service: &Service, found: &mut Findings) {
-    let Some(key) = &service.config.mail_key else {
+    if service.config.mail_key.is_none() {
         let unset = "TIDINGS_MAIL_KEY is not set, so no alert, reset or invitation is mailed";
         return found.0.push((Verdict::Warning, unset.to_owned()));
-    };
-    let can_mail = service.authenticate(key, new_id()).await.is_ok_and(|caller| {
-        caller.may(Permission::Send)
-            && caller.setup.scope.mode == Mode::Live
-            && caller.setup.serves(domain::Channel::Email)
-    });
+    }
+    let can_mail =
+        matches!(service.mailer().await, Ok(Some(mailer)) if mailer.may(Permission::Send));
     let unfit = "TIDINGS_MAIL_KEY must be a live key with the scope send, of a tenant with an email provider";
     found.expect(can_mail, "TIDINGS_MAIL_KEY can send email", (Verdict::Fault, unfit));
 }
