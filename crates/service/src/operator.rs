@@ -74,14 +74,15 @@ pub struct System {
 impl Service {
     /// For someone at the command line, who has shown that they hold the installation's secret.
     pub fn operator_link(&self) -> String {
-        let token = self.token(b"operator", (new_id::<LinkId>(), Time::now() + LINK_LASTS));
+        let token =
+            self.vault.seal_token(b"operator", (new_id::<LinkId>(), Time::now() + LINK_LASTS));
         format!("{}/operator/link/{token}", self.public_url())
     }
 
     /// A link works once.
     pub async fn admit_operator(&self, token: &str) -> Result<Operator> {
         let ((id, expires_at), now): ((LinkId, Time), _) =
-            (self.contents(b"operator", token)?, Time::now());
+            (self.vault.open_token(b"operator", token)?, Time::now());
         let (db, hash) =
             (&mut *self.db.connection().await?, crate::vault::token_hash(&id.to_string()));
         let (uses, _) = ledger::throttles::count(db, &hash, expires_at + HOUR).await?;

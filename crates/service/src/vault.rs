@@ -1,13 +1,15 @@
-//! Encryption at rest, and random tokens that are stored only as hashes.
+//! Encryption at rest, sealed tokens, and random tokens that are stored only as hashes.
 
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use chacha20poly1305::{
     KeyInit, XChaCha20Poly1305,
     aead::{Aead, Payload},
 };
 use hmac::{Hmac, Mac};
+use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256, Sha512};
 
-use crate::StartError;
+use crate::{Error, Result, StartError};
 
 const NONCE_BYTES: usize = 24;
 
@@ -55,6 +57,18 @@ impl Vault {
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
         let mut ciphers = [&self.cipher].into_iter().chain(&self.others);
         ciphers.find_map(|cipher| cipher.decrypt(nonce.into(), Payload { msg, aad: owner }).ok())
+    }
+
+    /// Text for a link or a header, which opens only for the same `purpose`.
+    pub fn seal_token(&self, purpose: &[u8], contents: impl Serialize) -> String {
+        let plain = serde_json::to_vec(&contents).expect("plain data");
+        URL_SAFE_NO_PAD.encode(self.seal(purpose, &plain))
+    }
+
+    pub fn open_token<T: DeserializeOwned>(&self, purpose: &[u8], token: &str) -> Result<T> {
+        let plain =
+            URL_SAFE_NO_PAD.decode(token).ok().and_then(|sealed| self.open(purpose, &sealed));
+        plain.and_then(|plain| serde_json::from_slice(&plain).ok()).ok_or(Error::NotFound("link"))
     }
 }
 

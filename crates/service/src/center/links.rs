@@ -1,8 +1,7 @@
 //! The links that recipients are given. Each is sealed, so it names one person and cannot be altered.
 
-use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use domain::{CategoryId, EnvironmentId, Permission, RecipientId, Time};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use utoipa::ToSchema;
 
 use crate::{Caller, Error, Result, Service, recipients::id_of};
@@ -33,17 +32,6 @@ pub(crate) struct Links {
 }
 
 impl Service {
-    pub(crate) fn token(&self, purpose: &[u8], contents: impl Serialize) -> String {
-        let plain = serde_json::to_vec(&contents).expect("plain data");
-        URL_SAFE_NO_PAD.encode(self.vault.seal(purpose, &plain))
-    }
-
-    pub(crate) fn contents<T: DeserializeOwned>(&self, purpose: &[u8], token: &str) -> Result<T> {
-        let plain =
-            URL_SAFE_NO_PAD.decode(token).ok().and_then(|sealed| self.vault.open(purpose, &sealed));
-        plain.and_then(|plain| serde_json::from_slice(&plain).ok()).ok_or(Error::NotFound("link"))
-    }
-
     fn links_with(&self, token: &str, is_mail: bool) -> Links {
         let preferences = format!("{}/p/{token}", self.public_url());
         let unsubscribe = preferences.clone() + if is_mail { "/unsubscribe" } else { "" };
@@ -59,7 +47,7 @@ impl Service {
     ) -> Links {
         let contents =
             (environment.0, recipient.0, mail.map(|(category, address)| (category.0, address)));
-        self.links_with(&self.token(b"preferences", contents), mail.is_some())
+        self.links_with(&self.vault.seal_token(b"preferences", contents), mail.is_some())
     }
 
     pub(crate) fn dummy_links(&self) -> Links {
@@ -68,19 +56,20 @@ impl Service {
 
     pub(super) fn read_pass(&self, token: &str) -> Result<Pass> {
         let (environment, recipient, mail): (i32, i64, Option<(i32, String)>) =
-            self.contents(b"preferences", token)?;
+            self.vault.open_token(b"preferences", token)?;
         let mail = mail.map(|(category, address)| (category.into(), address));
         Ok(Pass { environment: environment.into(), recipient: recipient.into(), mail })
     }
 
     pub(super) fn data_link(&self, pass: &Pass, expires_at: Time) -> String {
-        let token = self.token(b"data", (pass.environment.0, pass.recipient.0, expires_at));
+        let token =
+            self.vault.seal_token(b"data", (pass.environment.0, pass.recipient.0, expires_at));
         format!("{}/my-data/{token}", self.public_url())
     }
 
     pub(super) fn read_data_link(&self, token: &str) -> Result<Pass> {
         let (environment, recipient, expires_at): (i32, i64, Time) =
-            self.contents(b"data", token)?;
+            self.vault.open_token(b"data", token)?;
         let pass =
             Pass { environment: environment.into(), recipient: recipient.into(), mail: None };
         (Time::now() < expires_at).then_some(pass).ok_or(Error::NotFound("link"))

@@ -78,18 +78,15 @@ impl Service {
         recipient: RecipientId,
     ) -> (String, Time) {
         let expires_at = Time::now() + TOKEN_LIFETIME;
-        (
-            TOKEN_PREFIX.to_owned()
-                + &self.token(b"inbox", (environment.0, recipient.0, expires_at.micros())),
-            expires_at,
-        )
+        let contents = (environment.0, recipient.0, expires_at.micros());
+        (TOKEN_PREFIX.to_owned() + &self.vault.seal_token(b"inbox", contents), expires_at)
     }
 
     /// `origin` is that of the page that asks, unless it is ours.
     pub async fn reader(&self, token: &str, origin: Option<&str>) -> Result<Reader> {
         let sealed = token.strip_prefix(TOKEN_PREFIX).ok_or(Error::NoInboxToken)?;
         let (environment, recipient, expiry): (i32, i64, i64) =
-            self.contents(b"inbox", sealed).map_err(|_| Error::NoInboxToken)?;
+            self.vault.open_token(b"inbox", sealed).map_err(|_| Error::NoInboxToken)?;
         let expires_at = Some(Time::from_micros(expiry))
             .filter(|at| *at > Time::now())
             .ok_or(Error::NoInboxToken)?;
