@@ -1,6 +1,6 @@
 //! The command line. Every setting is a flag or an environment variable.
 
-use std::{net::IpAddr, path::PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use domain::{Channel, Span, TenantId, address::Email};
@@ -154,7 +154,7 @@ pub struct Settings {
     #[arg(long, env = "TIDINGS_METRICS_LISTEN")]
     pub metrics_listen: Option<String>,
     /// Addresses or ranges of the proxies whose X-Forwarded-For is believed, separated by commas
-    #[arg(long, env = "TIDINGS_PROXIES", value_delimiter = ',', value_parser = range)]
+    #[arg(long, env = "TIDINGS_PROXIES", value_delimiter = ',', value_parser = Guard::parse_range)]
     pub proxies: Vec<IpNet>,
     /// The most days that any tenant's content and history are kept [default: no limit]
     #[arg(long, env = "TIDINGS_KEEP_DAYS", value_parser = value_parser!(i32).range(1..=3650))]
@@ -184,11 +184,6 @@ pub struct Settings {
 
 fn channel(name: &str) -> Result<Channel, &'static str> {
     name.parse().map_err(|_| "use email, sms, push or in_app")
-}
-
-fn range(text: &str) -> Result<IpNet, &'static str> {
-    let range = text.trim().parse().or_else(|_| text.trim().parse::<IpAddr>().map(IpNet::from));
-    range.map_err(|_| "use an address or a range, such as 10.0.0.0/8")
 }
 
 fn public_url(text: &str) -> Result<String, &'static str> {

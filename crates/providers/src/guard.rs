@@ -41,7 +41,7 @@ impl FromStr for Guard {
     fn from_str(list: &str) -> Result<Self, String> {
         let (mut names, mut ranges) = (Vec::new(), Vec::new());
         for entry in list.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
-            if let Ok(range) = entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)) {
+            if let Ok(range) = Self::parse_range(entry) {
                 ranges.push(range);
             } else if entry.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c)) {
                 names.push(entry.to_ascii_lowercase());
@@ -56,6 +56,13 @@ impl FromStr for Guard {
 }
 
 impl Guard {
+    /// Reads a range, or an address as the range that holds only it.
+    pub fn parse_range(text: &str) -> Result<IpNet, &'static str> {
+        let text = text.trim();
+        let range = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+        range.map_err(|_| "use an address or a range, such as 10.0.0.0/8")
+    }
+
     /// Connect only to what this returns: resolving the name again could give another answer.
     pub async fn resolve(&self, host: &str, port: u16) -> Result<Vec<SocketAddr>, Refusal> {
         let found = tokio::net::lookup_host((host.trim_matches(['[', ']']), port)).await;
