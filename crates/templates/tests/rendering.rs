@@ -138,6 +138,11 @@ async fn html_without_css_keeps_every_byte_and_placeholders_leave_other_braces()
 }
 
 #[tokio::test]
+async fn a_link_whose_entities_spell_a_mask_still_builds() {
+    email(json!({"markdown": "[a](&#116;dg99gdt)", "layout": "none"}), json!({})).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_mistake_is_refused_with_its_place() {
     for (parts, expected) in [
         (json!({"markdown": "# Hi\n\n  {{ a b }}"}), "content.email.markdown: Line 3, column 8: "),

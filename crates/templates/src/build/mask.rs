@@ -188,8 +188,12 @@ impl<'a> Masks<'a> {
 
     /// Passes what a `{{ … }}` prints through `filter`, unless it ends in that filter or in `safe`.
     pub fn filter(&mut self, index: usize, filter: &str) {
+        // Markdown decodes entities, so text can come to spell a mask that stands for no tag.
+        if index >= self.tags.len() || self.is_statement(index) {
+            return;
+        }
         let inside = self.inside(index);
-        if !self.is_statement(index) && !self.ends_in(index, "safe") && !inside.contains(filter) {
+        if !self.ends_in(index, "safe") && !inside.contains(filter) {
             self.tags[index] = format!("{{{{ ({inside}) | {filter} }}}}");
         }
     }
