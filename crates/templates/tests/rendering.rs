@@ -176,6 +176,19 @@ async fn a_mistake_is_refused_with_its_place() {
 }
 
 #[tokio::test]
+async fn a_whole_link_is_guarded_in_any_branch_and_under_any_name() {
+    for link in [
+        "{{ unsafe_url }}",
+        "{% if gone %}/a{% else %}{{ url }}{% endif %}",
+        "{% if gone %}/a?b=c{% elif url %}{{ url }}{% endif %}",
+    ] {
+        let data = r#"{"url": "javascript:go()", "unsafe_url": "javascript:go()"}"#;
+        let error = render(&format!("<a href='{link}'>a</a>"), data).await.unwrap_err();
+        assert!(error.contains("this kind of link is not allowed"), "{link}: {error}");
+    }
+}
+
+#[tokio::test]
 async fn dates_numbers_money_and_plurals_follow_the_language_of_the_content() {
     let text = "{{ at | datetime('long') }}; {{ day | date('short') }}; {{ 1234.5 | number }}; \
                 {{ '1234.005' | money('EUR') }}; {{ 22 | plural('# a', '# b', few='# c') }}";

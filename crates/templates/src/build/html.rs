@@ -141,11 +141,21 @@ pub fn check_size(html: &str) -> Result<(), String> {
 /// another.
 pub fn guard_link(link: &str, masks: &mut Masks<'_>) {
     let (mut is_first, mut in_query) = (true, false);
+    // For each open block, whether it starts the link. Each of its branches then does.
+    let mut blocks = Vec::new();
     for piece in pieces(link.trim()) {
         match piece {
-            Piece::Mask(index) if masks.is_statement(index) => continue,
-            Piece::Mask(index) if in_query => masks.filter(index, "urlencode"),
+            Piece::Mask(index) if masks.is_statement(index) => {
+                match masks.inside(index).split(|c: char| !c.is_alphabetic()).next() {
+                    Some("if" | "for") => blocks.push(is_first),
+                    Some("elif" | "else") => is_first |= blocks.last() == Some(&true),
+                    Some("endif" | "endfor") => _ = blocks.pop(),
+                    _ => {}
+                }
+                continue;
+            }
             Piece::Mask(index) if is_first => masks.filter(index, "safe_url"),
+            Piece::Mask(index) if in_query => masks.filter(index, "urlencode"),
             Piece::Mask(_) => {}
             Piece::Text(text) => in_query |= text.contains('?'),
         }

@@ -186,14 +186,15 @@ impl<'a> Masks<'a> {
         self.tags.get(index).is_some_and(|tag| tag.starts_with("{%"))
     }
 
-    /// Passes what a `{{ … }}` prints through `filter`, unless it ends in that filter or in `safe`.
+    /// Passes what a `{{ … }}` prints through `filter`, unless it has that filter or ends in `safe`.
     pub fn filter(&mut self, index: usize, filter: &str) {
         // Markdown decodes entities, so text can come to spell a mask that stands for no tag.
         if index >= self.tags.len() || self.is_statement(index) {
             return;
         }
         let inside = self.inside(index);
-        if !self.ends_in(index, "safe") && !inside.contains(filter) {
+        let has_it = inside.split('|').skip(1).any(|step| step.trim_start().starts_with(filter));
+        if !has_it && !self.ends_in(index, "safe") {
             self.tags[index] = format!("{{{{ ({inside}) | {filter} }}}}");
         }
     }
