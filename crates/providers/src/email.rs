@@ -1,4 +1,4 @@
-//! What the email APIs have in common.
+//! What the email adapters have in common.
 
 use base64::prelude::*;
 use domain::{
@@ -94,7 +94,10 @@ pub fn filled(part: &Option<String>) -> Option<&str> {
 }
 
 /// A sender that one message chose must not stop the account's other mail.
+pub fn bad_sender(is_the_messages_own: bool) -> Outcome {
+    if is_the_messages_own { Outcome::Rejected } else { Outcome::AccountProblem }
+}
+
 pub fn sender_refused(email: &EmailContent) -> Outcome {
-    let is_its_own = email.from.as_ref().is_some_and(|from| !from.trim().is_empty());
-    if is_its_own { Outcome::Rejected } else { Outcome::AccountProblem }
+    bad_sender(email.from.as_ref().is_some_and(|from| !from.trim().is_empty()))
 }

@@ -28,7 +28,7 @@ use super::{
     mime::Letter,
     replies::{Step, classify},
 };
-use crate::{Network, Report, guard::Refusal, storable, with_causes};
+use crate::{Network, Report, email::bad_sender, guard::Refusal, storable, with_causes};
 
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
@@ -229,10 +229,6 @@ async fn close_unused(idle: Weak<Idle>) {
         }
         sleep(LONGEST_IDLE / 2).await;
     }
-}
-
-fn bad_sender(is_the_messages_own: bool) -> Outcome {
-    if is_the_messages_own { Outcome::Rejected } else { Outcome::AccountProblem }
 }
 
 fn failure(step: Step, error: &Error, bad_sender: Outcome) -> Report {
