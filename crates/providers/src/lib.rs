@@ -223,14 +223,7 @@ impl Report {
     }
 
     pub fn new(outcome: Outcome, detail: &str) -> Self {
-        Self {
-            outcome,
-            provider_ref: None,
-            detail: Some(storable(detail)),
-            retry_after: None,
-            dead_copies: Vec::new(),
-            price: None,
-        }
+        Self { outcome, detail: Some(storable(detail)), ..Self::accepted(None) }
     }
 
     /// With another outcome, where the provider's own code says more than its status.
