@@ -43,7 +43,7 @@ pub const KIND: Kind = Kind {
 };
 
 /// Apple wants a new token no sooner than 20 minutes, and no later than 60.
-const TOKEN_LASTS: Duration = Duration::from_secs(40 * 60);
+const TOKEN_LASTS: Duration = Duration::from_mins(40);
 
 struct Apns {
     /// Apple binds a connection to the first key used on it, so accounts cannot share one. It is
@@ -87,7 +87,7 @@ impl Apns {
         let client = self.client.get_or_init(|| {
             guarded_client(&self.network.guard, self.network.timeout)
                 .http2_prior_knowledge()
-                .pool_idle_timeout(Duration::from_secs(60 * 60))
+                .pool_idle_timeout(Duration::from_hours(1))
                 .http2_keep_alive_interval(Duration::from_secs(60))
                 .http2_keep_alive_while_idle(true)
                 .build()

@@ -10,7 +10,7 @@ use reqwest::header::HeaderMap;
 use crate::receipts;
 
 /// How far a provider's clock may be ahead of ours.
-const MOST_AHEAD: Duration = Duration::from_secs(5 * 60);
+const MOST_AHEAD: Duration = Duration::from_mins(5);
 
 #[derive(Debug, Clone, Copy)]
 pub struct Callback<'a> {

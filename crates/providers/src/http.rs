@@ -14,7 +14,7 @@ use crate::{Input, Network, Report, Setting, Settings, guard::Refusal, with_caus
 
 pub const CONCURRENCY: u32 = 256;
 /// However long a server asks us to wait.
-const LONGEST_WAIT: Duration = Duration::from_secs(60 * 60);
+const LONGEST_WAIT: Duration = Duration::from_hours(1);
 const LONGEST_REPLY: usize = 64 * 1024;
 const LONGEST_LISTING: usize = 4 * 1024 * 1024;
 

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each retry is signed anew.
-const OLDEST: Duration = Duration::from_secs(5 * 60);
+const OLDEST: Duration = Duration::from_mins(5);
 
 pub fn key(secret: &str) -> Result<hmac::Key, Invalid> {
     let bytes = BASE64_STANDARD.decode(secret.trim_start_matches("whsec_")).ok();

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use crate::{Callback, Heard, Refused, callback::proven, receipts};
 
 /// SendGrid retries for a day, and does not promise to sign again.
-const OLDEST: Duration = Duration::from_secs(25 * 60 * 60);
+const OLDEST: Duration = Duration::from_hours(25);
 
 pub fn key(text: &str) -> Result<ParsedPublicKey, Invalid> {
     let der = BASE64_STANDARD.decode(text).ok();

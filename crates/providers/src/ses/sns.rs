@@ -17,7 +17,7 @@ use serde::Deserialize;
 use crate::{Callback, Network, Refused, Settings, callback::proven, http};
 
 /// A retry keeps its first signature, and no delivery policy runs longer than an hour.
-const OLDEST: Duration = Duration::from_secs(65 * 60);
+const OLDEST: Duration = Duration::from_mins(65);
 const MOST_CERTIFICATES: usize = 16;
 
 pub struct Topic {

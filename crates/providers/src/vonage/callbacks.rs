@@ -20,7 +20,7 @@ use crate::{
 pub const METHODS: &[&str] = &["md5hash", "md5", "sha1", "sha256", "sha512"];
 
 /// Vonage retries for a day, and does not promise to sign again.
-const OLDEST: Duration = Duration::from_secs(25 * 60 * 60);
+const OLDEST: Duration = Duration::from_hours(25);
 
 pub fn hear(account: &Vonage, callback: Callback<'_>) -> Result<Heard, Refused> {
     let secret = account.signature_secret.as_ref().ok_or(Refused::NotSetUp)?;

@@ -13,7 +13,7 @@ use super::encryption::decode;
 use crate::{Settings, keys};
 
 /// A token is used for half of this.
-const TOKEN_LASTS: Duration = Duration::from_secs(12 * 60 * 60);
+const TOKEN_LASTS: Duration = Duration::from_hours(12);
 /// Browsers use a handful, but a subscription can name any.
 const MOST_SERVICES: usize = 256;
 
