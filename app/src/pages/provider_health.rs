@@ -94,19 +94,13 @@ pub fn set_up(kind: &'static Kind, callback_url: Option<String>) -> AnyView {
 }
 
 pub fn budget_notice(budget: Budget) -> AnyView {
-    let Budget { limit, spent } = budget;
-    let amount = format!(
-        "{} of this month's budget of {} is spent.",
-        words::money(spent),
-        words::money(limit)
-    );
-    let (tone, then) = match budget {
-        _ if budget.is_spent() => (Tone::Bad, "Priorities 2 and 3 are waiting. "),
-        _ if budget.is_nearly_spent() => {
-            (Tone::Warn, "When it all is, priorities 2 and 3 will wait. ")
-        }
-        _ => (Tone::Plain, ""),
+    let (amount, then) = (budget.standing(words::money), budget.consequence());
+    let tone = match then {
+        Some(_) if budget.is_spent() => Tone::Bad,
+        Some(_) => Tone::Warn,
+        None => Tone::Plain,
     };
     let change = linked("/settings", "Change the budget");
-    view! { <Notice tone><p><strong>{amount}</strong> " " {then} {change}</p></Notice> }.into_any()
+    view! { <Notice tone><p><strong>{amount}</strong> " " {then} " " {change}</p></Notice> }
+        .into_any()
 }

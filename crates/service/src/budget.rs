@@ -27,14 +27,23 @@ impl Budget {
         self.spent.0 >= self.limit.0 * WARNS_AT_PERCENT / 100
     }
 
-    pub fn warning(self) -> Option<String> {
-        let then = match self.is_spent() {
-            true => "Priorities 2 and 3 wait until it is raised, or the month ends.",
+    /// How much of it is spent. `spell` writes an amount with its currency.
+    pub fn standing(self, spell: fn(Money) -> String) -> String {
+        format!("{} of this month's budget of {} is spent.", spell(self.spent), spell(self.limit))
+    }
+
+    /// What that means for sending, once it is nearly spent.
+    pub fn consequence(self) -> Option<&'static str> {
+        let sentence = match self.is_spent() {
+            true => "Priorities 2 and 3 are waiting. They go when it is raised, or the month ends.",
             false => "When it is all spent, priorities 2 and 3 will wait.",
         };
-        let Self { limit, spent } = self;
-        self.is_nearly_spent()
-            .then(|| format!("${spent} of the month's budget of ${limit} is spent. {then}"))
+        self.is_nearly_spent().then_some(sentence)
+    }
+
+    pub fn warning(self) -> Option<String> {
+        let consequence = self.consequence()?;
+        Some(format!("{} {consequence}", self.standing(|amount| format!("${amount}"))))
     }
 }
 
