@@ -118,7 +118,7 @@ fn answer(delivery: &Delivery, title: String, may_act: bool) -> AnyView {
     };
     let detail = delivery.detail.clone().map(|detail| view! { <p><code>{detail}</code></p> });
     view! {
-        <div class="heading"><div class="row"><h1>{title}</h1>{status_badge(status)}</div>{button}</div>
+        {status_heading(title, status_badge(status), button)}
         <Notice tone=words::status(status).1><p><strong>{sentence}</strong> " " {next_step}</p>{detail}</Notice>
     }
     .into_any()

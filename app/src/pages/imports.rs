@@ -145,10 +145,11 @@ fn progress(page: &Page, ImportReport { import, errors }: ImportReport) -> Reply
             true => cancel_button(id, "The rows that have been imported stay."),
             false => go("/recipients", "See the recipients", "button"),
         };
-        let (name, badge, rows) = (import.name.clone(), badge(&import), import.rows);
+        let (title, rows) = (status_heading(import.name.clone(), badge(&import), button), import.rows);
         view! {
+            // Apart, so that the dialog stays open while the figures change.
+            <LiveRegion id="controls" state=format!("{:?}", import.status)>{title}</LiveRegion>
             <LiveRegion id="progress" state=format!("{:?} {read}", import.status)>
-                <div class="heading"><div class="row"><h1>{name}</h1>{badge}</div>{button}</div>
                 <p class="muted">{format!("{} of {} rows read.", words::count(read), words::count(rows))}</p>
                 {is_running.then(|| view! { <progress max=rows value=read aria-label="Rows read"></progress> })}
                 <div class="tiles">{figures}</div>

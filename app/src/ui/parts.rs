@@ -55,6 +55,12 @@ pub fn Heading(
     .into_any()
 }
 
+/// The heading of a page about one thing that has a status.
+pub fn status_heading(title: String, badge: AnyView, buttons: impl IntoView) -> AnyView {
+    view! { <div class="heading"><div class="row"><h1>{title}</h1>{badge}</div><div class="row">{buttons}</div></div> }
+        .into_any()
+}
+
 #[component]
 pub fn Card(#[prop(into)] title: String, children: Children) -> impl IntoView {
     view! { <section class="card stack"><h2>{title}</h2>{children()}</section> }.into_any()

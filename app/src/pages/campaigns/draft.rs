@@ -47,7 +47,7 @@ pub async fn show(page: &Page, campaign: &Campaign, form: Form) -> Reply {
             </Card>
         });
         view! {
-            <div class="heading"><div class="row"><h1>{name.clone()}</h1>{badge(campaign.status)}</div><div class="row">{buttons}</div></div>
+            {status_heading(name.clone(), badge(campaign.status), buttons)}
             {figures}
             <div class="split"><div class="stack">{channels}</div><div class="stack">{details(id, &campaign.plan)}{test}</div></div>
         }

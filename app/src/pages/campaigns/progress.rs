@@ -108,9 +108,7 @@ pub fn show(page: &Page, campaign: &Campaign, form: Form) -> Reply {
         let (name, answer, outcomes) = (campaign.plan.name.clone(), answer(campaign), outcomes(campaign));
         view! {
             // Apart, so that a dialog stays open while the figures change.
-            <LiveRegion id="controls" state=status.to_string()>
-                <div class="heading"><div class="row"><h1>{name}</h1>{badge(status)}</div><div class="row">{buttons}</div></div>
-            </LiveRegion>
+            <LiveRegion id="controls" state=status.to_string()>{status_heading(name, badge(status), buttons)}</LiveRegion>
             <LiveRegion id="answer" state=state.clone()>{answer}</LiveRegion>
             <div class="split"><LiveRegion id="progress" state>{outcomes}</LiveRegion>{details(id, &campaign.plan)}</div>
             <islands::Live />
