@@ -1,6 +1,6 @@
 //! The log: deliveries, and the requests that made none.
 
-use domain::{Channel, Invalid, Priority, Status, Time};
+use domain::{Invalid, Priority, Status, Time};
 use leptos::prelude::*;
 use service::{
     Paging,
@@ -10,6 +10,7 @@ use service::{
     refusals::{Filter, Refusal},
 };
 
+use super::pickers::{category_keys, template_keys};
 use crate::{
     ui::*,
     web::{Form, Page, Reply},
@@ -57,10 +58,7 @@ pub async fn deliveries(page: Page) -> Reply {
         Some(text) => service.digest_events(caller, text).await?,
         None => Vec::new(),
     };
-    let categories =
-        choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
-    let templates =
-        choices(service.templates(caller).await?.data.into_iter().map(|t| (t.key.clone(), t.key)));
+    let (categories, templates) = (category_keys(&page)?, template_keys(&page).await?);
     page.show(Section::Log, "Log", form, || {
         let is_filtered = query.fields.iter().any(|(_, value)| !value.is_empty());
         let list = match (found.data.is_empty(), is_filtered) {
@@ -96,7 +94,7 @@ pub fn log_search() -> AnyView {
 
 fn filters(query: &Form, categories: Choices, templates: Choices) -> AnyView {
     let statuses = choices(Status::ALL.iter().map(|&status| (status, words::status(status).0)));
-    let channels = choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
+    let channels = channel_choices();
     let zone = place().format(Time::now(), "%Z");
     // The overview's links narrow it further.
     let narrowed = ["campaign", "reason", "reached", "priority", "provider"].into_iter().filter_map(|name| {

@@ -16,6 +16,7 @@ mod log;
 mod overview;
 mod person;
 mod person_form;
+mod pickers;
 mod provider_form;
 mod provider_health;
 mod providers;

@@ -12,7 +12,6 @@ use service::{
 
 use super::{
     log::{delivery_table, event_table},
-    person_form::attribute_text,
     suppressions::suppression_table,
 };
 use crate::{
@@ -132,7 +131,7 @@ fn details(Recipient { id, profile, devices, .. }: Recipient, link: Option<Strin
     let attributes: Vec<_> = profile
         .attributes
         .iter()
-        .map(|(key, value)| view! { <dt>{key.clone()}</dt><dd>{attribute_text(value)}</dd> })
+        .map(|(key, value)| view! { <dt>{key.clone()}</dt><dd>{words::plain(value)}</dd> })
         .collect();
     view! {
         <div class="stack">

@@ -18,10 +18,6 @@ use crate::{
 const ATTRIBUTE: &str = "attribute.";
 const MOST_ATTRIBUTES_SHOWN: usize = 200;
 
-pub fn attribute_text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
 pub async fn new(page: Page) -> Reply {
     show(&page, None, Form::default())
 }
@@ -38,12 +34,10 @@ pub async fn edit(page: Page) -> Reply {
         .with_any("time_zone", profile.time_zone);
     profile.preferred_channels.iter().for_each(|channel| form.tick("preferred_channels", channel));
     // A one-line field would lose the line breaks of a longer text.
-    let editable = profile
-        .attributes
-        .iter()
-        .filter(|(_, value)| !attribute_text(value).contains(['\r', '\n']));
+    let editable =
+        profile.attributes.iter().filter(|(_, value)| !words::plain(value).contains(['\r', '\n']));
     for (key, value) in editable.take(MOST_ATTRIBUTES_SHOWN) {
-        form.tick(&format!("{ATTRIBUTE}{key}"), attribute_text(value));
+        form.tick(&format!("{ATTRIBUTE}{key}"), words::plain(value));
     }
     show(&page, Some(&id), form)
 }
@@ -92,7 +86,7 @@ fn read(form: &Form, stored: &Profile) -> Result<Person, Invalid> {
         else {
             continue;
         };
-        if attribute_text(was) != *typed {
+        if words::plain(was) != *typed {
             // A number stays a number, and text stays text.
             let same_kind = serde_json::from_str(typed).ok().filter(|_| !was.is_string());
             attributes.insert(

@@ -32,10 +32,7 @@ pub fn filled_from(provider: &Provider) -> Form {
         .with_list("route.categories", &provider.route.categories)
         .with_list("route.countries", &provider.route.countries);
     provider.settings.0.iter().fold(form, |form, (name, value)| {
-        form.with(
-            &format!("settings.{name}"),
-            value.as_str().map_or(value.to_string(), str::to_owned),
-        )
+        form.with(&format!("settings.{name}"), words::plain(value))
     })
 }
 

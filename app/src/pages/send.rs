@@ -8,7 +8,10 @@ use service::{
     intake::{DryRun, Sent},
 };
 
-use super::dry_run::forecast;
+use super::{
+    dry_run::forecast,
+    pickers::{category_keys, data_fields, published_templates, template_picker},
+};
 use crate::{
     ui::*,
     web::{Form, Page, Reply, security::with_previews},
@@ -34,8 +37,7 @@ pub async fn new(page: Page) -> Reply {
 async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
     let (service, caller) = (&page.service, &page.caller);
     let templates = published_templates(page).await?;
-    let categories =
-        choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
+    let categories = category_keys(page)?;
     // A key of its own makes a double click harmless, and the same text twice not a duplicate.
     let key = new_id::<RequestId>().to_string().replace("req_", "dashboard-");
     let mut form = form.with("json.key", &key);
@@ -94,27 +96,6 @@ fn kind_tabs(kind: &Kind, templates: &Choices) -> AnyView {
         (path, "Template".to_owned(), matches!(kind, Kind::Template { .. }))
     });
     tabs("What to send", inline.chain(template))
-}
-
-pub async fn published_templates(page: &Page) -> Result<Choices, Error> {
-    let templates = page.service.templates(&page.caller).await?.data.into_iter();
-    Ok(choices(templates.filter(|t| t.published_version.is_some()).map(|t| (t.key, t.name))))
-}
-
-/// `send_request` reads them.
-pub fn data_fields(variables: Vec<String>) -> AnyView {
-    let field = |name: String| view! { <Field name=format!("json.data.{name}") label=name /> };
-    variables.into_iter().map(field).collect_view().into_any()
-}
-
-pub fn template_picker(key: &str, templates: Choices) -> AnyView {
-    view! {
-        <form class="search" method="get">
-            <select class="control" name="template" aria-label="Template">{options(templates, key)}</select>
-            <button class="button">"Use this template"</button>
-        </form>
-    }
-    .into_any()
 }
 
 fn content_fields(kind: Kind, categories: Choices) -> AnyView {

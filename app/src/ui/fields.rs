@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use domain::Channel;
 use leptos::prelude::*;
 
+use super::words;
 use crate::web::Form;
 
 struct Notes {
@@ -78,6 +80,10 @@ pub type Choices = Vec<(String, String)>;
 
 pub fn choices<V: ToString, L: ToString>(pairs: impl IntoIterator<Item = (V, L)>) -> Choices {
     pairs.into_iter().map(|(value, label)| (value.to_string(), label.to_string())).collect()
+}
+
+pub fn channel_choices() -> Choices {
+    choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))))
 }
 
 /// Every zone that a place keeps, and `chosen` even if it is an older name.

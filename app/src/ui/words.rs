@@ -1,12 +1,18 @@
 //! How things are said on screen.
 
 use domain::{Channel, Reason, Status, Time, receipt::Fact};
+use serde_json::Value;
 
 use super::{Tone, place};
 
 pub fn capital(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// Text without its quotes, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 pub fn channel(channel: Channel) -> &'static str {

@@ -10,10 +10,7 @@ use service::{Error, Paging};
 
 use super::path_of;
 use crate::{
-    pages::{
-        person_form::attribute_text,
-        send::{data_fields, published_templates, template_picker},
-    },
+    pages::pickers::{data_fields, published_templates, template_picker},
     ui::*,
     web::{Form, Page, Reply},
 };
@@ -26,7 +23,7 @@ fn filled_from(page: &Page, plan: &Plan) -> Form {
             Value::Object(fields) => fields
                 .iter()
                 .for_each(|(key, value)| add_data(form, format!("{path}.{key}"), value)),
-            value => form.tick(&path, attribute_text(value)),
+            value => form.tick(&path, words::plain(value)),
         }
     }
     let audience = match &plan.audience {

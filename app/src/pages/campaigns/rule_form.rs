@@ -150,8 +150,7 @@ fn draw_at(rule: &Rule, path: &str, depth: usize, topics: &Choices) -> AnyView {
             )
         }
         (None, "reachable") => {
-            let channels =
-                choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
+            let channels = channel_choices();
             (
                 "reachable",
                 vec![

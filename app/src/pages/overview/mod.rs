@@ -10,7 +10,7 @@ use std::{
 };
 
 use domain::{
-    Channel, Invalid, Priority, Time,
+    Invalid, Priority, Time,
     figures::local_day,
     time::{DAY, HOUR, MINUTE},
 };
@@ -21,7 +21,10 @@ use service::{
     metrics::{Metrics, MetricsQuery},
 };
 
-use super::log::priority;
+use super::{
+    log::priority,
+    pickers::{category_keys, template_keys},
+};
 use crate::{
     ui::*,
     web::{Form, Page, Reply, download},
@@ -94,10 +97,7 @@ pub async fn show(page: Page) -> Reply {
     let mut alerts = service.alerts(caller, Paging::first(50)).await?.data;
     alerts.retain(|alert| alert.cleared_at.is_none());
     let broken = service.broken_providers(caller).await?;
-    let categories =
-        choices(service.categories(caller)?.data.into_iter().map(|c| (c.key.clone(), c.key)));
-    let templates =
-        choices(service.templates(caller).await?.data.into_iter().map(|t| (t.key.clone(), t.key)));
+    let (categories, templates) = (category_keys(&page)?, template_keys(&page).await?);
     let query = page.query.clone().with("range", page.query.filled("range").unwrap_or(RANGES[1].0));
     page.show(Section::Overview, "Overview", query.clone(), || {
         let view = View { metrics: &metrics, query: &query, providers: &providers };
@@ -129,7 +129,7 @@ pub async fn show(page: Page) -> Reply {
 
 fn filters(view: &View<'_>, categories: Choices, templates: Choices) -> AnyView {
     let ranges = choices(RANGES.map(|(value, name, ..)| (value, name)));
-    let channels = choices(Channel::ALL.iter().map(|&channel| (channel, words::channel(channel))));
+    let channels = channel_choices();
     let priorities = choices(Priority::ALL.map(|priority| (priority, priority)));
     let providers = choices(view.providers.iter().map(|provider| (provider.id, &provider.name)));
     let kept = ["by", "view"].map(
