@@ -21,7 +21,7 @@ pub async fn show(console: Console) -> Reply {
             ("Receipts are behind by", format!("{behind} s")),
             ("Changes to fold into totals", words::count(load.unfolded_deltas)),
         ];
-        let figures = figures.map(|(name, figure)| view! { <div class="card"><p class="muted">{name}</p><p class="figure">{figure}</p></div> });
+        let figures = figures.map(|(name, figure)| tile(name, figure, String::new()));
         let (state, warning) = (Time::now().to_string(), warning(processes.as_deref()));
         let queues = match queues.is_empty() {
             true => view! { <p class="muted">"Nothing is due in any queue."</p> }.into_any(),

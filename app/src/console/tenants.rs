@@ -74,7 +74,7 @@ fn show_with(console: &Console, tenant: Tenant, form: Form) -> Reply {
             }
             .into_any(),
         };
-        let messages = |count| Some(text(format!("{} messages", words::count(count))));
+        let messages = |count| Some(text(words::counted(count, "message", "messages")));
         let usage = facts([
             ("State", Some(state(&tenant))),
             ("Queued", Some(text(words::count(tenant.queued.max(0))))),

@@ -41,7 +41,7 @@ fn totp_card(person: &SignedIn) -> AnyView {
     let (state, button) = match person.has_totp {
         true => (
             format!("On, with {} recovery codes left.", person.recovery_codes),
-            view! { <a class="button" href=link("/account/totp")>"Turn off"</a> }.into_any(),
+            go("/account/totp", "Turn off", "button"),
         ),
         false => (
             "Off. With it on, signing in also takes a code from an app on your phone.".to_owned(),

@@ -78,11 +78,7 @@ fn row(group: Group, may_retry: bool) -> [AnyView; 5] {
         ),
         _ => ("Retry", "Each gets three fresh attempts, and consent is checked again."),
     };
-    let question = format!(
-        "{label}: {} {}?",
-        words::count(count),
-        if count == 1 { "delivery" } else { "deliveries" }
-    );
+    let question = format!("{label}: {}?", words::counted(count, "delivery", "deliveries"));
     let retry = may_retry.then(|| {
         view! {
             <Confirm path="/attention/retry".to_owned() fields label question slim=true harmless=status != Status::Unknown>

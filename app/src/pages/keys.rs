@@ -46,7 +46,7 @@ pub async fn list(page: Page) -> Reply {
         };
         view! {
             <Heading title="API keys" lead="A key decides the environment, and what a request may do.">
-                {may_change.then(|| view! { <a class="button primary" href=link("/keys/new")>"Create a key"</a> })}
+                {may_change.then(|| go("/keys/new", "Create a key", "button primary"))}
             </Heading>
             {list}
             {pager("/keys", &page.query, keys.next)}
@@ -187,8 +187,8 @@ fn reveal(page: &Page, MintedKey { secret, key }: MintedKey) -> Reply {
                 <div class="secret">{copyable(secret, "the key")}</div>
                 {trial}
                 <div class="row">
-                    <a class="button" href=link(path)>{label}</a>
-                    <a class="button" href=link("/keys")>"Back to the keys"</a>
+                    {go(path, label, "button")}
+                    {go("/keys", "Back to the keys", "button")}
                 </div>
             </div>
         }

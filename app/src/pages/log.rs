@@ -123,7 +123,7 @@ fn filters(query: &Form, categories: Choices, templates: Choices) -> AnyView {
 pub fn no_deliveries_yet() -> AnyView {
     view! {
         <Empty title="Nothing has been sent here yet" advice="Each message shows up within a moment, with what became of it.">
-            <a class="button" href=link("/send")>"Send a notification"</a>
+            {go("/send", "Send a notification", "button")}
         </Empty>
     }
     .into_any()
@@ -132,7 +132,7 @@ pub fn no_deliveries_yet() -> AnyView {
 fn nothing_matches(path: &'static str) -> AnyView {
     view! {
         <Empty title="Nothing matches" advice="A search takes a whole id, address or key, and looks only in this environment.">
-            <a class="button" href=link(path)>"Show everything"</a>
+            {go(path, "Show everything", "button")}
         </Empty>
     }
     .into_any()

@@ -17,11 +17,10 @@ fn field_name(setting: &Setting) -> String {
 }
 
 pub fn filled_from(provider: &Provider) -> Form {
-    let number = |limit: Option<i32>| limit.map(|limit| limit.to_string()).unwrap_or_default();
     let form = Form::default()
         .with("name", &provider.name)
-        .with(PER_SECOND, number(provider.rate_limit.per_second))
-        .with(PER_DAY, number(provider.rate_limit.per_day))
+        .with_any(PER_SECOND, provider.rate_limit.per_second)
+        .with_any(PER_DAY, provider.rate_limit.per_day)
         .with("price", provider.price)
         .with(
             "prices",

@@ -43,11 +43,7 @@ pub fn troubles(health: &Health, lead: impl Fn() -> AnyView) -> AnyView {
 
 pub fn usage(health: &Health, quota: Quota) -> AnyView {
     let spend = |Spend { messages, cost }: &Spend| {
-        let messages = format!(
-            "{} {}",
-            words::count(*messages),
-            if *messages == 1 { "message" } else { "messages" }
-        );
+        let messages = words::counted(*messages, "message", "messages");
         Some(text(format!("{} for {messages}", words::money(*cost))))
     };
     let of = |used: i64, limit: i32, unit| {

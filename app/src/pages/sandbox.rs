@@ -49,7 +49,7 @@ pub async fn show(page: Page) -> Reply {
 fn empty() -> AnyView {
     view! {
         <Empty title="Waiting for a message" advice="Send with a test key or from the dashboard, and it shows up here by itself.">
-            <a class="button" href=link("/send")>"Send a test"</a>
+            {go("/send", "Send a test", "button")}
         </Empty>
     }
     .into_any()

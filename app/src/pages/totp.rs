@@ -85,7 +85,7 @@ fn recovery_codes(page: &Page, codes: String) -> Reply {
                 <pre>{codes.clone()}</pre>
                 <div class="row">
                     <CopyButton text=codes.clone() what="the codes".to_owned() />
-                    <a class="button slim" href=link("/account")>"Back to your account"</a>
+                    {go("/account", "Back to your account", "button slim")}
                 </div>
             </div>
         }

@@ -52,6 +52,11 @@ pub fn Field(
     labelled(name, label, control.into_any(), view)
 }
 
+/// Leptos does not escape a textarea's children, and a browser drops its first line break.
+pub fn textarea_html(text: &str) -> String {
+    format!("\n{}", html_escape::encode_text(text))
+}
+
 #[component]
 pub fn TextArea(
     #[prop(into)] name: String,
@@ -64,9 +69,7 @@ pub fn TextArea(
     is_secret: bool,
 ) -> impl IntoView {
     let Notes { value, invalid, described_by, view } = notes(&name, help);
-    let value = if is_secret { String::new() } else { value };
-    // Leptos does not escape a textarea's children, and a browser drops its first line break.
-    let escaped = format!("\n{}", html_escape::encode_text(&value));
+    let escaped = textarea_html(if is_secret { "" } else { value.as_str() });
     let control = view! {
         <textarea class=if is_code { "control code" } else { "control" } id=name.clone() name=name.clone()
             rows=rows spellcheck=is_code.then_some("false") aria-invalid=invalid

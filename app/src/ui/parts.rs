@@ -1,5 +1,7 @@
 //! Headings, tables, badges, dialogs and the like.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use domain::{Mode, Time};
 use islands::CopyButton;
 use leptos::prelude::*;
@@ -246,6 +248,11 @@ pub fn Confirm(
         </div>
     }
     .into_any()
+}
+
+/// A short `state` for a region that shows a lot.
+pub fn fingerprint(shown: &impl std::fmt::Debug) -> String {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(format!("{shown:?}")).to_string()
 }
 
 /// Replaced in the browser whenever `state` differs. The page needs one `islands::Live`.

@@ -101,6 +101,12 @@ pub fn count(number: impl Into<i64>) -> String {
     groups.collect::<Vec<_>>().join(",")
 }
 
+/// A count with its noun.
+pub fn counted(number: impl Into<i64>, one: &str, many: &str) -> String {
+    let number: i64 = number.into();
+    format!("{} {}", count(number), if number == 1 { one } else { many })
+}
+
 pub fn percent(fraction: f64) -> String {
     let decimals = match fraction * 100.0 {
         whole if whole == 0.0 || whole == 100.0 => 0,

@@ -42,10 +42,7 @@ fn members_card(Members { count, sample }: Members) -> AnyView {
         let about = [person.profile.name, person.profile.email.or(person.profile.phone)].into_iter().flatten();
         view! { <li>{two_lines(linked(&person_path(&person.id), &person.id), about.collect::<Vec<_>>().join(", "))}</li> }
     });
-    let (people, figure) = (
-        people.collect_view(),
-        format!("{} {}", words::count(count), if count == 1 { "person" } else { "people" }),
-    );
+    let (people, figure) = (people.collect_view(), words::counted(count, "person", "people"));
     view! { <p class="figure">{figure}</p><ul class="stack tight">{people}</ul> }.into_any()
 }
 

@@ -4,10 +4,7 @@ mod charts;
 mod figures;
 mod groups;
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    time::Duration,
-};
+use std::time::Duration;
 
 use domain::{
     Invalid, Priority, Time,
@@ -101,9 +98,8 @@ pub async fn show(page: Page) -> Reply {
     let query = page.query.clone().with("range", page.query.filled("range").unwrap_or(RANGES[1].0));
     page.show(Section::Overview, "Overview", query.clone(), || {
         let view = View { metrics: &metrics, query: &query, providers: &providers };
-        let mut state = DefaultHasher::new();
         let has_due = metrics.backlog.iter().any(|backlog| backlog.ready > 0);
-        format!("{:?}{alerts:?}{broken:?}", (&metrics.totals, &metrics.backlog, metrics.since, has_due.then(Time::now))).hash(&mut state);
+        let state = fingerprint(&(&metrics.totals, &metrics.backlog, metrics.since, has_due.then(Time::now), &alerts, &broken));
         let is_filtered = FILTERS.iter().any(|name| query.filled(name).is_some());
         let body = match metrics.totals.accepted {
             0 if is_filtered || query.filled("range") != Some(RANGES[1].0) || !metrics.backlog.is_empty() => (
@@ -120,7 +116,7 @@ pub async fn show(page: Page) -> Reply {
         view! {
             <Heading title="Overview" lead="Deliveries by when they were accepted. This page keeps itself up to date.">{switch}{export}</Heading>
             {filters(&view, categories, templates)}
-            <LiveRegion id="figures" state=state.finish().to_string()>{verdict}{body}</LiveRegion>
+            <LiveRegion id="figures" state>{verdict}{body}</LiveRegion>
             <islands::Live />
         }
         .into_any()

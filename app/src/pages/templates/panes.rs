@@ -1,7 +1,5 @@
 //! The parts of the editor.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
 use domain::{Channel, Invalid, template::Syntax};
 use leptos::prelude::*;
 use serde_json::Value;
@@ -142,7 +140,7 @@ pub fn samples(form: &Form, variables: Option<Vec<String>>, sample: Value) -> An
     let field = |path: &String| {
         let (name, text) = (format!("{SAMPLE}{path}"), sample_text(sample_at(&sample, path)));
         let rows = text.lines().count().clamp(1, 6);
-        let escaped = format!("\n{}", html_escape::encode_text(&text));
+        let escaped = textarea_html(&text);
         view! { <div class="field"><label for=name.clone()><code>{path.clone()}</code></label><textarea class="control" id=name.clone() name=name.clone() rows=rows inner_html=escaped></textarea></div> }
     };
     let (state, fields) =
@@ -172,9 +170,7 @@ pub fn preview_pane(
     view: &View,
     preview_or_mistake: Result<Preview, Invalid>,
 ) -> AnyView {
-    let state = BuildHasherDefault::<DefaultHasher>::default()
-        .hash_one(format!("{preview_or_mistake:?}"))
-        .to_string();
+    let state = fingerprint(&preview_or_mistake);
     let mistake = |text: String| {
         view! { <div role="alert"><Notice tone=Tone::Bad>{text}</Notice></div> }.into_any()
     };
