@@ -96,9 +96,10 @@ pub fn money(amount: domain::Money) -> String {
 
 /// With a comma between thousands.
 pub fn count(number: impl Into<i64>) -> String {
-    let digits = number.into().to_string();
+    let number: i64 = number.into();
+    let (sign, digits) = (if number < 0 { "-" } else { "" }, number.unsigned_abs().to_string());
     let groups = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy);
-    groups.collect::<Vec<_>>().join(",")
+    format!("{sign}{}", groups.collect::<Vec<_>>().join(","))
 }
 
 /// A count with its noun.
