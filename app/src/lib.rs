@@ -1,5 +1,6 @@
-//! The dashboard and the preference center. Pages are rendered on the server and forms are plain posts, so all of it works
-//! without JavaScript; the `islands` crate adds the few live parts.
+//! The dashboard, the operator's console, the preference center and the API's reference. Pages are
+//! rendered on the server and forms are plain posts, so all of it works without JavaScript; the
+//! `islands` crate adds the few live parts.
 
 #![recursion_limit = "256"]
 

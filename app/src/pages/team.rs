@@ -12,8 +12,10 @@ use crate::{
 fn meaning(role: Role) -> &'static str {
     match role {
         Role::Owner => "Everything, including other owners.",
-        Role::Admin => "Also providers, the team and the audit log.",
-        Role::Developer => "Also sends, and manages API keys.",
+        Role::Admin => "Also providers, categories, settings, the team and the audit log.",
+        Role::Developer => {
+            "Also sends, and manages recipients, campaigns, templates, keys and webhooks."
+        }
         Role::Viewer => "Reads the log, and changes nothing.",
     }
 }
