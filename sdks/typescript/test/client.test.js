@@ -12,12 +12,6 @@ const { TIDINGS_URL: url, TIDINGS_KEY: key, SLOW_KEY: slowKey } = process.env;
 const tidings = new sdk.Tidings({ url, key });
 const email = (name) => ({ to: { id: name, email: "a@example.test" }, content: { email: { subject: "Hi", text: "Hi" } } });
 
-async function all(items) {
-  const found = [];
-  for await (const item of items) found.push(item);
-  return found;
-}
-
 async function listen(context, handle) {
   const server = createServer(handle).listen(0, "127.0.0.1");
   await once(server, "listening");
@@ -41,7 +35,7 @@ test("a send whose replies are lost is stored once", async (context) => {
   const accepted = await (await unlucky(context)).send(email("ts-lost"));
   const [batched] = await (await unlucky(context)).sendBatch([email("ts-lost")]);
 
-  const stored = await all(tidings.list("/v1/deliveries", { query: { recipient: "ts-lost" } }));
+  const stored = await Array.fromAsync(tidings.list("/v1/deliveries", { query: { recipient: "ts-lost" } }));
   assert.deepEqual(stored.map((delivery) => delivery.notification), [batched.id, accepted.id]);
 });
 
@@ -49,7 +43,7 @@ test("a POST without a key is not repeated", async (context) => {
   const creating = (await unlucky(context)).call("POST", "/v1/keys", { body: { name: "ts-once", scopes: ["log"] } });
 
   await assert.rejects(creating, sdk.ConnectionError);
-  assert.equal((await all(tidings.list("/v1/keys"))).filter(({ name }) => name === "ts-once").length, 1);
+  assert.equal((await Array.fromAsync(tidings.list("/v1/keys"))).filter(({ name }) => name === "ts-once").length, 1);
 });
 
 test("it waits as long as the rate limit asks", async () => {
@@ -66,7 +60,7 @@ test("it waits as long as the rate limit asks", async () => {
 test("a list goes through every page", async () => {
   await tidings.sendBatch(Array(7).fill(email("ts/pages?")));
 
-  const found = await all(tidings.list("/v1/deliveries", { query: { recipient: "ts/pages?", limit: 3 } }));
+  const found = await Array.fromAsync(tidings.list("/v1/deliveries", { query: { recipient: "ts/pages?", limit: 3 } }));
 
   assert.equal(new Set(found.map(({ id }) => id)).size, 7);
   assert.equal(await tidings.call("DELETE", "/v1/recipients/{id}", { path: { id: "ts/pages?" } }), undefined);
@@ -88,8 +82,7 @@ test("a file is uploaded as it is", async () => {
 });
 
 test("a webhook verifies with both secrets while they overlap, and not once it is altered", async (context) => {
-  let hear;
-  const heard = new Promise((resolve) => (hear = resolve));
+  const { promise: heard, resolve: hear } = Promise.withResolvers();
   const endpoint = await listen(context, async (request, response) => {
     hear([await text(request), request.headers]);
     response.end();
