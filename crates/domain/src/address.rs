@@ -200,6 +200,19 @@ mod tests {
     }
 
     #[test]
+    fn a_number_is_in_its_own_country_and_not_only_its_calling_codes() {
+        for (number, country) in [
+            ("+18765550123", "JM"),
+            ("+14155550123", "US"),
+            ("+15550100123", "US"),
+            ("+447911123456", "GB"),
+            ("+33612345678", "FR"),
+        ] {
+            assert_eq!(Region::of_number(number), country.parse().ok(), "{number}");
+        }
+    }
+
+    #[test]
     fn every_spelling_of_a_number_is_the_same_number() {
         let (britain, usa) = ("gb".parse().ok(), "US".parse().ok());
         for (typed, region) in [
