@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use domain::{
-    Time,
+    EnvironmentId, Time,
     figures::{Figures, GRAINS},
 };
 use ledger::{
@@ -16,6 +16,8 @@ use crate::{
     Result, Service,
     upkeep::{CHUNK, in_chunks},
 };
+
+type Zones = HashMap<EnvironmentId, Vec<LocalDays>>;
 
 fn count(figures: &mut Figures, Delta { measure, reason, count, cost, times, .. }: &Delta) {
     match measure.as_deref().unwrap_or_default() {
@@ -32,7 +34,7 @@ fn count(figures: &mut Figures, Delta { measure, reason, count, cost, times, .. 
     }
 }
 
-fn cells(deltas: &[Delta], zones: &[LocalDays], now: Time) -> Vec<(Cell, Figures)> {
+fn cells(deltas: &[Delta], zones: &Zones, now: Time) -> Vec<(Cell, Figures)> {
     let mut minutes = HashMap::<_, Figures>::new();
     for delta in deltas {
         count(minutes.entry((delta.stream, delta.minute)).or_default(), delta);
@@ -43,7 +45,8 @@ fn cells(deltas: &[Delta], zones: &[LocalDays], now: Time) -> Vec<(Cell, Figures
             let at = minute.floor(grain.length);
             grain.has(at, now).then(|| Cell { stream, period: grain.into(), at })
         });
-        for cell in in_utc.chain(zones.iter().filter_map(|zone| zone.kept_cell(stream, minute))) {
+        let own = zones.get(&stream.environment).into_iter().flatten();
+        for cell in in_utc.chain(own.filter_map(|zone| zone.kept_cell(stream, minute))) {
             cells.entry(cell).or_default().add(&figures);
         }
     }
@@ -60,8 +63,10 @@ impl Service {
             let deltas = figures::take_deltas_across_tenants(&mut tx, CHUNK).await?;
             if !deltas.is_empty() {
                 let of: HashSet<_> = deltas.iter().map(|delta| delta.stream.environment).collect();
-                let zones = figure_zones::across_tenants(&mut tx, &Vec::from_iter(of)).await?;
-                let zones: Vec<_> = zones.into_iter().map(LocalDays::from).collect();
+                let mut zones = Zones::new();
+                for zone in figure_zones::across_tenants(&mut tx, &Vec::from_iter(of)).await? {
+                    zones.entry(zone.environment).or_default().push(zone.into());
+                }
                 figures::add_across_tenants(&mut tx, cells(&deltas, &zones, Time::now())).await?;
             }
             Db::commit(tx).await.map(|()| deltas.len() as i64)

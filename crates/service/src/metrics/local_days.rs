@@ -39,8 +39,7 @@ impl LocalDays {
     }
 
     pub fn kept_cell(&self, stream: Stream, at: Time) -> Option<Cell> {
-        let is_kept = stream.environment == self.stored.environment && at >= self.stored.kept_since;
-        is_kept.then(|| self.cell(stream, at))
+        (at >= self.stored.kept_since).then(|| self.cell(stream, at))
     }
 }
 
