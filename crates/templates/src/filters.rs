@@ -238,9 +238,12 @@ fn plural(state: &State, value: &Value, one: &str, other: &str, forms: Kwargs) -
 fn safe_url(value: &Value) -> Result<Value> {
     let text = value.as_str().ok_or_else(|| wanted(value, "a link has to be text"))?;
     let start: String =
-        text.chars().filter(|c| *c > ' ').take(16).collect::<String>().to_ascii_lowercase();
+        text.chars().filter(|c| *c > ' ').take(20).collect::<String>().to_ascii_lowercase();
     let runs = ["javascript:", "vbscript:", "data:"].iter().any(|scheme| start.starts_with(scheme));
-    if runs && !start.starts_with("data:image/png") {
+    // A link of several pieces comes here already escaped.
+    let is_picture =
+        ["data:image/png", "data:image&#x2f;png"].iter().any(|it| start.starts_with(it));
+    if runs && !is_picture {
         Err(wanted(value, "this kind of link is not allowed"))
     } else {
         Ok(value.clone())

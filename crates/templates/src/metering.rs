@@ -131,7 +131,10 @@ impl Metered {
         let is_constant = |item: &Node| item["expr"] == "Const";
         let calls = |name: &str| inner["expr"]["inner"][0]["id"] == name;
         let kind = if node["expr"] == "BinOp" { &inner["op"] } else { &node["expr"] };
-        let is_simple = |stmt: &str| matches!(stmt, "Template" | "EmitExpr" | "EmitRaw" | "IfCond");
+        let is_simple = |stmt: &str| match stmt {
+            "FilterBlock" => inner["filter"]["inner"][0]["name"] == "safe_url",
+            _ => matches!(stmt, "Template" | "EmitExpr" | "EmitRaw" | "IfCond"),
+        };
         let is_attribute_of_a_result =
             kind == "GetAttr" && !matches!(inner["expr"]["expr"].as_str(), Some("Var" | "GetAttr"));
         self.reaches_inside |= kind == "GetItem"

@@ -189,6 +189,40 @@ async fn a_whole_link_is_guarded_in_any_branch_and_under_any_name() {
 }
 
 #[tokio::test]
+async fn a_link_of_several_pieces_is_guarded_as_a_whole() {
+    let data =
+        json!({"empty": "", "url": "javascript:go()", "java": "java", "rest": "script:go()"});
+    for link in [
+        "{{ empty }}{{ url }}",
+        "{% if empty %}https://shop.test/{% endif %}{{ url }}",
+        "{{ java }}{{ rest }}",
+        "{{ java }}script:go()",
+        "java{{ rest }}",
+    ] {
+        let error = render(&format!("<a id='a' href='{link}'>a</a>"), &data.to_string()).await;
+        assert!(error.unwrap_err().contains("this kind of link is not allowed"), "{link}");
+    }
+}
+
+#[tokio::test]
+async fn a_harmless_link_of_several_pieces_is_left_as_it_is() {
+    let (link, data) =
+        ("{{ scheme }}://shop.test/?q={{ q }}", json!({"scheme": "app", "q": "a b"}));
+    let button = format!("<mj-button href=\"{link}\">Go</mj-button>");
+    let section = format!(
+        "<mj-section background-url=\"{link}\"><mj-column>{button}</mj-column></mj-section>"
+    );
+    for parts in [
+        json!({"markdown": format!("[Go]({link})")}),
+        json!({"mjml": format!("<mjml><mj-body>{section}</mj-body></mjml>")}),
+    ] {
+        let mail = email(parts, data.clone()).await.unwrap();
+        assert!(mail.html.unwrap().contains("href=\"app://shop.test/?q=a%20b\""));
+        assert!(mail.text.unwrap().contains("(app://shop.test/?q=a%20b)"));
+    }
+}
+
+#[tokio::test]
 async fn dates_numbers_money_and_plurals_follow_the_language_of_the_content() {
     let text = "{{ at | datetime('long') }}; {{ day | date('short') }}; {{ 1234.5 | number }}; \
                 {{ '1234.005' | money('EUR') }}; {{ 22 | plural('# a', '# b', few='# c') }}";

@@ -1,7 +1,7 @@
 //! Reads HTML just far enough to know where each of a template's tags stands. It changes no byte,
 //! which a parser that builds a tree would.
 
-use super::mask::{Masks, Piece, mask_of, masks_in, pieces};
+use super::mask::{Masks, Piece, guarded, mask_of, masks_in, pieces};
 
 const DEEPEST: usize = 200;
 const MOST_ELEMENTS: usize = 10_000;
@@ -11,6 +11,7 @@ const RAW: [&str; 7] =
     ["style", "script", "title", "textarea", "mj-style", "mj-title", "mj-preview"];
 const EMPTY: [&str; 10] =
     ["br", "img", "hr", "meta", "link", "input", "col", "area", "source", "wbr"];
+const LINKS: [&str; 4] = ["href", "src", "background", "background-url"];
 /// Closed by the next of their kind.
 const SELF_ENDING: [&str; 7] = ["p", "li", "td", "th", "tr", "dt", "dd"];
 
@@ -137,9 +138,23 @@ pub fn check_size(html: &str) -> Result<(), String> {
     Ok(())
 }
 
+/// Whether data could choose a link's scheme in a way that its first expression does not show.
+fn needs_checking_whole(link: &str, masks: &Masks<'_>) -> bool {
+    let mut start = pieces(link.trim());
+    let is_settled = match (start.next(), start.next()) {
+        (Some(Piece::Text(text)), _) => text.contains([':', '/', '?', '#']),
+        (Some(Piece::Mask(first)), Some(Piece::Text(text))) => {
+            !masks.is_statement(first) && text.starts_with(['/', '?', '#'])
+        }
+        (_, second) => second.is_none(),
+    };
+    !is_settled
+        && masks_in(link).any(|index| !masks.is_statement(index) && !masks.ends_in(index, "safe"))
+}
+
 /// Makes data in a link safe for its place: a whole link cannot run, and a query's value cannot add
-/// another.
-pub fn guard_link(link: &str, masks: &mut Masks<'_>) {
+/// another. Returns what takes the link's place.
+pub fn guard_link(link: &str, masks: &mut Masks<'_>) -> String {
     let (mut is_first, mut in_query) = (true, false);
     // For each open block, whether it starts the link. Each of its branches then does.
     let mut blocks = Vec::new();
@@ -161,6 +176,7 @@ pub fn guard_link(link: &str, masks: &mut Masks<'_>) {
         }
         is_first = false;
     }
+    if needs_checking_whole(link, masks) { guarded(link) } else { link.to_owned() }
 }
 
 /// Guards links, and puts statements between elements into comments, which a parser leaves where
@@ -168,24 +184,28 @@ pub fn guard_link(link: &str, masks: &mut Masks<'_>) {
 pub fn prepare(html: &str, masks: &mut Masks<'_>) -> Result<String, String> {
     let mut prepared = String::new();
     for node in nodes(html) {
+        let mut copied = 0;
         if let Node::Tag(tag) = &node {
+            let mut at = 0;
             for (outside, value) in attributes(tag.whole) {
+                // Each value stands between two quotes.
+                let start = at + outside.len() + 1;
+                at = start + value.len() + 1;
                 if let Some(bare) = masks_in(outside).find(|&index| !masks.is_statement(index)) {
                     let inside = masks.inside(bare);
                     return Err(format!(
                         "`{inside:.80}` is in a tag but not in quotes, where its data could add markup. Quote it."
                     ));
                 }
-                if matches!(
-                    &*attribute_name(outside),
-                    "href" | "src" | "background" | "background-url"
-                ) {
-                    guard_link(value, masks);
+                if !value.is_empty() && LINKS.contains(&&*attribute_name(outside)) {
+                    prepared += &tag.whole[copied..start];
+                    prepared += &guard_link(value, masks);
+                    copied = start + value.len();
                 }
             }
         }
         let Node::Text(text) = node else {
-            prepared += node.source();
+            prepared += &node.source()[copied..];
             continue;
         };
         prepared.extend(pieces(text).map(|piece| match piece {

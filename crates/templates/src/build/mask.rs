@@ -14,6 +14,9 @@ const OPEN: &str = "tdg";
 const CLOSE: &str = "gdt";
 const DEEPEST_PARTIAL: usize = 5;
 const MOST_INCLUDES: usize = 200;
+/// The first two masks, which go around a link. They do not count as statements, because they have
+/// to follow the link wherever a tool copies or moves it.
+const LINK_GUARD: [&str; 2] = ["{% filter safe_url %}", "{% endfilter %}"];
 
 pub struct Masks<'a> {
     snippets: &'a [Snippet],
@@ -32,6 +35,11 @@ pub enum Piece<'a> {
 
 pub fn mask_of(index: usize) -> String {
     format!("{OPEN}{index}{CLOSE}")
+}
+
+/// Has `link` checked as a whole, once it is rendered.
+pub fn guarded(link: &str) -> String {
+    format!("{}{link}{}", mask_of(0), mask_of(1))
 }
 
 pub fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
@@ -61,7 +69,8 @@ pub fn masks_in(text: &str) -> impl Iterator<Item = usize> {
 
 impl<'a> Masks<'a> {
     pub fn new(snippets: &'a [Snippet]) -> Self {
-        Self { snippets, uses: BTreeMap::new(), tags: Vec::new(), bytes: 0, includes: 0 }
+        let tags = LINK_GUARD.map(str::to_owned).into();
+        Self { snippets, uses: BTreeMap::new(), tags, bytes: 0, includes: 0 }
     }
 
     pub fn snippet(&mut self, kind: SnippetKind, key: &str) -> Option<&'a str> {
@@ -183,7 +192,7 @@ impl<'a> Masks<'a> {
 
     /// A `{% … %}`, which prints nothing.
     pub fn is_statement(&self, index: usize) -> bool {
-        self.tags.get(index).is_some_and(|tag| tag.starts_with("{%"))
+        index >= LINK_GUARD.len() && self.tags.get(index).is_some_and(|tag| tag.starts_with("{%"))
     }
 
     /// Passes what a `{{ … }}` prints through `filter`, unless it has that filter or ends in `safe`.

@@ -110,7 +110,7 @@ fn build_content(
                 return Err(refuse(part, Invalid::from_sentence("", why).detail));
             }
             if part == "url" {
-                html::guard_link(text, &mut masks);
+                *text = html::guard_link(text, &mut masks);
             }
         }
         let mut has_copies = false;
