@@ -115,16 +115,23 @@ impl Settings {
                 None => self.0.insert(name.clone(), value.clone()),
             };
         }
-        // Pointing a stored secret at a new host would be a way to read it back.
+        // Pointing a stored secret at another server, or sending it in the clear, would be a way to
+        // read it back.
         let inputs = |wanted: &'static [Input]| {
             let matching = kind.settings.iter().filter(move |s| wanted.contains(&s.input));
             matching.map(|setting| setting.name)
         };
-        let moved =
-            inputs(&[Input::Host, Input::Url]).any(|name| before.0.get(name) != self.0.get(name));
+        let changed = |name: &str| before.0.get(name) != self.0.get(name);
+        let moved = inputs(&[Input::Host, Input::Url]).any(changed) || changed("port");
+        let exposed = changed("tls") && self.text("tls") == Some("none");
         let kept = |name: &&str| self.0.contains_key(*name) && !changes.0.contains_key(*name);
         match inputs(&[Input::Secret, Input::LongSecret]).find(kept) {
-            Some(name) if moved => Err(Invalid::new(name, "Enter this again for the new host.")),
+            Some(name) if moved => {
+                Err(Invalid::new(name, "Enter this again for the new host or port."))
+            }
+            Some(name) if exposed => {
+                Err(Invalid::new(name, "Enter this again to turn encryption off."))
+            }
             _ => Ok(()),
         }
     }

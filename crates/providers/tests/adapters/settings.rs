@@ -28,6 +28,21 @@ async fn a_long_secret_is_hidden_and_does_not_follow_a_new_host() {
     assert_eq!(settings.merge(kind, moved).unwrap_err().field, "private_key");
 }
 
+#[test]
+fn a_password_follows_neither_a_new_port_nor_the_end_of_encryption() {
+    let refused_field = |changes| {
+        let stored = json!({"host": "smtp.example.test", "port": 587, "password": "old"});
+        let mut settings: Settings = serde_json::from_value(stored).unwrap();
+        let changes = serde_json::from_value(changes).unwrap();
+        settings.merge(Kind::named("smtp").unwrap(), changes).err().map(|invalid| invalid.field)
+    };
+    for changes in [json!({"port": 2525}), json!({"port": null}), json!({"tls": "none"})] {
+        assert_eq!(refused_field(changes).unwrap(), "password");
+    }
+    assert_eq!(refused_field(json!({"port": 587, "tls": "starttls"})), None);
+    assert_eq!(refused_field(json!({"port": 25, "tls": "none", "password": "new"})), None);
+}
+
 #[tokio::test]
 async fn a_setting_that_cannot_work_is_refused_by_name() {
     let (sim, network) = (Simulator::start().unwrap(), network());
