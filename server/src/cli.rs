@@ -188,11 +188,25 @@ fn channel(name: &str) -> Result<Channel, &'static str> {
 
 fn public_url(text: &str) -> Result<String, &'static str> {
     let is_web = text.starts_with("https://") || text.starts_with("http://");
-    let url = is_web.then(|| text.trim_end_matches('/').to_owned());
+    let has_host = reqwest::Url::parse(text).is_ok_and(|url| url.has_host());
+    let url = (is_web && has_host).then(|| text.trim_end_matches('/').to_owned());
     url.ok_or("use an address such as https://notify.example.com")
 }
 
 fn wait(text: &str) -> Result<Span, &'static str> {
     let span: Span = text.parse()?;
     (10..=3_600_000).contains(&span.0.as_millis()).then_some(span).ok_or("use from 10ms to 1h")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::public_url;
+
+    #[test]
+    fn a_public_url_needs_a_host() {
+        for text in ["https://", "http:///", "https://:8080", "notify.example.test"] {
+            assert!(public_url(text).is_err(), "{text}");
+        }
+        assert_eq!(public_url("http://localhost:8080/").unwrap(), "http://localhost:8080");
+    }
 }
