@@ -109,8 +109,9 @@ fn rows(workbook: &mut Workbook<'_>, sheet: &str, visit: Visit<'_>) -> Result<()
         if length > LONGEST_ROW || column as usize >= MOST_COLUMNS {
             return Err(unreadable(format!("Row {line} has more than 200 columns or 64 KB.")));
         }
-        row.resize(column as usize, Cow::default());
-        row.push(text);
+        // A row's cells can come in any order.
+        row.resize(row.len().max(column as usize + 1), Cow::default());
+        row[column as usize] = text;
     }
     finish(line, &mut row).map(drop)
 }
@@ -136,4 +137,55 @@ fn shown<'a>(value: &DataRef<'a>, width: usize) -> Cow<'a, str> {
             }
         },
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use zip::{ZipWriter, write::SimpleFileOptions};
+
+    use super::*;
+
+    /// By hand, because a spreadsheet library would put the cells in order.
+    fn with_one_row(cells: &str) -> File {
+        let relation = |kind: &str, target: &str| {
+            let kind = format!(
+                "http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}"
+            );
+            format!(
+                r#"<Relationships><Relationship Id="r1" Type="{kind}" Target="{target}"/></Relationships>"#
+            )
+        };
+        let sheets = r#"<sheets><sheet name="People" sheetId="1" r:id="r1"/></sheets>"#;
+        let mut archive = ZipWriter::new(tempfile::tempfile().unwrap());
+        for (name, xml) in [
+            ("_rels/.rels", relation("officeDocument", "xl/workbook.xml")),
+            ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/sheet1.xml")),
+            ("xl/workbook.xml", format!("<workbook>{sheets}</workbook>")),
+            (
+                "xl/worksheets/sheet1.xml",
+                format!(
+                    r#"<worksheet><sheetData><row r="1">{cells}</row></sheetData></worksheet>"#
+                ),
+            ),
+        ] {
+            archive.start_file(name, SimpleFileOptions::default()).unwrap();
+            archive.write_all(xml.as_bytes()).unwrap();
+        }
+        archive.finish().unwrap()
+    }
+
+    #[test]
+    fn cells_out_of_order_keep_their_columns() {
+        let file =
+            with_one_row(r#"<c r="D1"><v>4</v></c><c r="A1"><v>1</v></c><c r="B1"><v>2</v></c>"#);
+        let (mut workbook, mut seen) = (Xlsx::new(BufReader::new(&file)).unwrap(), Vec::new());
+        rows(&mut workbook, "People", &mut |_, cells| {
+            seen.push(cells.join(","));
+            Ok(ControlFlow::Continue(()))
+        })
+        .unwrap();
+        assert_eq!(seen, ["1,2,,4"]);
+    }
 }
