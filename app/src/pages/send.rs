@@ -3,6 +3,7 @@
 use domain::{Channel, Invalid, Mode, Permission, RequestId, new_id};
 use islands::{CurlPreview, send_request};
 use leptos::prelude::*;
+use serde_json::Value;
 use service::{
     Error,
     intake::{DryRun, Sent},
@@ -142,8 +143,27 @@ pub fn not_a_recipient() -> Invalid {
     Invalid::new("to", "This is not an address, and no recipient has it as their id.")
 }
 
+/// What a form's fields ask to send. An import without ids makes each address an id, and a guest
+/// at that address would have neither the person's opt-outs nor their attributes.
+pub async fn request_from(page: &Page, fields: &[(String, String)]) -> Result<Value, Error> {
+    let mut request = send_request(fields);
+    let to = &request["to"];
+    let Some(address) = to["email"].as_str().or(to["phone"].as_str()) else { return Ok(request) };
+    for id in [address.to_owned(), address.to_lowercase()] {
+        match page.service.recipient(&page.caller, &id).await {
+            Ok(person) if !person.guest => {
+                request["to"] = person.id.into();
+                break;
+            }
+            Ok(_) | Err(Error::NotFound(_)) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(request)
+}
+
 pub async fn send(page: Page, form: Form) -> Reply {
-    let mut request = send_request(&form.fields);
+    let mut request = request_from(&page, &form.fields).await?;
     request["dry_run"] = form.filled("dry_run").is_some().into();
     let error = match page.service.send(&page.caller, request.to_string().as_bytes(), None).await {
         Ok(Sent::DryRun(dry_run)) => {

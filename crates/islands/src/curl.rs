@@ -1,5 +1,5 @@
 //! The send form as an API call. The server sends what [`send_request`] makes, and the browser
-//! shows the same as it is typed.
+//! shows the same as it is typed. Only the server can tell that an address is a recipient's id.
 
 use js_sys::Array;
 use leptos::{ev, prelude::*, wasm_bindgen::JsCast};

@@ -210,3 +210,26 @@ async fn an_import_outlives_its_worker_and_counts_each_row_once() {
     assert_eq!(live.about("u0", "").await["name"], "2999");
     assert_eq!(world.number("select count(*) from consent_records").await, 40_000);
 }
+
+#[tokio::test]
+async fn the_send_page_reaches_the_recipient_whose_id_is_the_address() {
+    let (_world, _up, tenant) = World::running().await;
+    tenant.test.import("", "email,opt_out\nann@example.test,email\n").await;
+    let mut browser = Browser::of_owner(&tenant).await;
+
+    for (to, expected) in [
+        ("ann@example.test", "would be suppressed"),
+        ("Ann@example.test", "would be suppressed"),
+        ("guest@example.test", "would go now"),
+    ] {
+        let form = [
+            ("json.to", to),
+            ("json.category", "informational"),
+            ("json.content.email.subject", "Hello"),
+            ("json.content.email.text", "Hello"),
+            ("dry_run", "yes"),
+        ];
+        let page = browser.post(&format!("/t/{}/test/send", tenant.id), &form).await.ok();
+        assert!(page.text().contains(expected), "{to}: {page}");
+    }
+}

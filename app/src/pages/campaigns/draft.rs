@@ -9,6 +9,7 @@ use service::{
 
 use super::{badge, cancel_button, details, path_of, show_with};
 use crate::{
+    pages::send::{not_a_recipient, request_from},
     ui::{chart::share, *},
     web::{Form, Page, Reply},
 };
@@ -111,7 +112,7 @@ fn channel(forecast: &ChannelForecast, people: i64) -> AnyView {
 
 pub async fn test(page: Page, form: Form) -> Reply {
     page.caller.allowed_to(Permission::Campaigns)?;
-    let (id, request) = (page.id()?, islands::send_request(&form.fields).to_string());
+    let (id, request) = (page.id()?, request_from(&page, &form.fields).await?.to_string());
     match async {
         page.service.test_campaign(&page.caller, id, input::parse(request.as_bytes())?).await
     }
@@ -121,7 +122,7 @@ pub async fn test(page: Page, form: Form) -> Reply {
             page.done(&format!("/log?search={}", accepted.id), "The test is accepted.").await
         }
         Err(Error::Invalid(Invalid { code: "unknown_recipient", .. })) => {
-            show_with(&page, form.refused(crate::pages::send::not_a_recipient())?).await
+            show_with(&page, form.refused(not_a_recipient())?).await
         }
         Err(error) => show_with(&page, form.refused(error)?).await,
     }

@@ -14,6 +14,7 @@ use super::{
     panes, places,
 };
 use crate::{
+    pages::send::request_from,
     ui::*,
     web::{Form, Page, Reply, security::with_previews},
 };
@@ -145,8 +146,8 @@ async fn send_test(page: &Page, form: &Form) -> Result<News, Error> {
         // Only the tester is meant to get it.
         (email.cc, email.bcc) = Default::default();
     }
-    let mut request =
-        islands::send_request(&[("json.to".to_owned(), form.text("test_to").to_owned())]);
+    let to = [("json.to".to_owned(), form.text("test_to").to_owned())];
+    let mut request = request_from(page, &to).await?;
     request["key"] = json!(new_id::<RequestId>().to_string().replace("req_", "test-"));
     (request["content"], request["category"]) = (json!(content), json!(form.text("category")));
     match page.service.send(&page.caller, request.to_string().as_bytes(), None).await {
