@@ -26,9 +26,14 @@ pub fn data_fields(variables: Vec<String>) -> AnyView {
     variables.into_iter().map(field).collect_view().into_any()
 }
 
-pub fn template_picker(key: &str, templates: Choices) -> AnyView {
+/// Choosing replaces the page's query, so it carries the `audience` that was there.
+pub fn template_picker(key: &str, templates: Choices, audience: Option<&str>) -> AnyView {
+    let audience = audience
+        .map(str::to_owned)
+        .map(|audience| view! { <input type="hidden" name="audience" value=audience /> });
     view! {
         <form class="search" method="get">
+            {audience}
             <select class="control" name="template" aria-label="Template">{options(templates, key)}</select>
             <button class="button">"Use this template"</button>
         </form>

@@ -47,7 +47,7 @@ async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
             form = form.with("json.template", key).with("json.category", "");
             Kind::Template {
                 key: key.to_owned(),
-                variables: service.template_outline(caller, key).await?.0,
+                variables: service.template_outline(caller, key, None).await?.0,
             }
         }
         None => Kind::Inline(page.query.chosen("channel")?.unwrap_or(Channel::Email)),
@@ -63,7 +63,7 @@ async fn show(page: &Page, form: Form, dry_run: Option<DryRun>) -> Reply {
             return view! { <Heading title="Send" lead /><Empty title="Your role cannot send" advice /> }.into_any();
         }
         let (tabs, picker) = (kind_tabs(&kind, &templates), match &kind {
-            Kind::Template { key, .. } => template_picker(key, templates),
+            Kind::Template { key, .. } => template_picker(key, templates, None),
             Kind::Inline(_) => ().into_any(),
         });
         view! {

@@ -323,3 +323,52 @@ async fn it_pauses_itself_for_bounces_complaints_and_the_budget() {
     assert_eq!(when(&live, &path, "finished").await["complained"], 10);
     expect_each_once(&provider, 3000).await;
 }
+
+#[tokio::test]
+async fn editing_a_draft_in_the_dashboard_changes_only_what_was_typed_over() {
+    let (_world, _up, tenant) = World::running().await;
+    let live = &tenant.live;
+    let text = "{{ code }} {{ pin }} {{ count }} {{ note | default('') }}";
+    live.publish("t", json!({"email": {"subject": "News", "text": text}})).await;
+    live.publish("t", json!({"email": {"subject": "News", "text": "Hello"}})).await;
+    let data = json!({"code": "123", "pin": "1", "count": 1, "note": "Old", "unseen": [1]});
+    let path = live.draft(json!({"version": 1, "data": data})).await;
+    let edit = path.replace("/v1", &format!("/t/{}/live", tenant.id)) + "/edit";
+    let mut browser = Browser::of_owner(&tenant).await;
+    assert!(browser.get(&edit).await.ok().text().contains("json.data.code"));
+
+    let form = [
+        ("name", "Renamed"),
+        ("template", "t"),
+        ("audience", "all"),
+        ("channels", "email"),
+        ("timing", "now"),
+        ("json.data.code", "123"),
+        ("json.data.pin", "2"),
+        ("json.data.count", "2"),
+        ("json.data.note", ""),
+    ];
+    assert_eq!(browser.post(&edit, &form).await.status, 303);
+
+    let draft = live.get(&path).await.ok();
+    assert_eq!(draft["version"], 1);
+    assert_eq!(draft["data"], json!({"code": "123", "pin": "2", "count": 2, "unseen": [1]}));
+}
+
+#[tokio::test]
+async fn the_campaign_form_keeps_its_audience_and_never_swaps_its_template() {
+    let (_world, _up, tenant) = World::running().await;
+    let content = json!({"email": {"subject": "News", "text": "Hello"}});
+    tenant.live.publish("t", content.clone()).await;
+    let unpublished = json!({"category": "informational", "content": content, "publish": false});
+    tenant.live.post("/v1/templates/later/versions", unpublished).await.ok();
+    let mut browser = Browser::of_owner(&tenant).await;
+    let new = format!("/t/{}/live/new-campaign", tenant.id);
+
+    let page = browser.get(&format!("{new}?audience=topic:news")).await.ok();
+    let (_, picker) = page.text().split_once("method=\"get\"").unwrap();
+    assert!(picker.split_once("Use this template").unwrap().0.contains("value=\"topic:news\""));
+
+    let page = browser.post(&new, &[("template", "later")]).await.body;
+    assert!(page.text().contains("Its template is not published here"), "{page}");
+}

@@ -1,12 +1,13 @@
 //! Drafting a campaign.
 
 use domain::{
-    CampaignId, Invalid, Permission, Time,
+    Invalid, Permission, Time,
     campaign::{Audience, Plan},
 };
+use islands::{slot, typed_value};
 use leptos::prelude::*;
-use serde_json::Value;
-use service::{Error, Paging};
+use serde_json::{Map, Value};
+use service::{Error, Paging, campaigns::Campaign};
 
 use super::path_of;
 use crate::{
@@ -49,7 +50,39 @@ fn filled_from(page: &Page, plan: &Plan) -> Form {
     form
 }
 
-fn read(page: &Page, form: &Form) -> Result<Plan, Invalid> {
+/// A draft keeps its version for as long as it keeps its template.
+fn pinned_version(draft: Option<&Plan>, template: &str) -> Option<i32> {
+    draft.filter(|draft| draft.template == template)?.version
+}
+
+/// Changes only what was typed over, because the API can store data that no field shows, and types
+/// that text does not tell apart.
+fn read_data(page: &Page, form: &Form, draft: Option<&Plan>) -> Map<String, Value> {
+    let shown = draft.map(|draft| filled_from(page, draft)).unwrap_or_default();
+    let mut data = Value::Object(draft.map(|draft| draft.data.clone()).unwrap_or_default());
+    for (name, text) in &form.fields {
+        let Some(path) = name.strip_prefix("json.data.") else { continue };
+        // A browser takes the line breaks out of a field of one line.
+        if *text == shown.text(name).replace(['\r', '\n'], "") {
+            continue;
+        }
+        if text.trim().is_empty() {
+            let mut keys = path.split('.');
+            let last = keys.next_back().unwrap_or_default();
+            if let Some(Value::Object(parent)) = keys.try_fold(&mut data, |it, key| it.get_mut(key))
+            {
+                parent.remove(last);
+            }
+            continue;
+        }
+        let value = slot(&mut data, path);
+        let is_text_on_purpose = value.as_str().is_some_and(|old| !typed_value(old).is_string());
+        *value = if is_text_on_purpose { text.as_str().into() } else { typed_value(text) };
+    }
+    data.as_object().cloned().unwrap_or_default()
+}
+
+fn read(page: &Page, form: &Form, draft: Option<&Plan>) -> Result<Plan, Invalid> {
     let audience = match form.text("audience").split_once(':') {
         Some(("topic", key)) => Audience::Topic(key.to_owned()),
         Some(("segment", key)) => Audience::Segment(key.to_owned()),
@@ -72,8 +105,8 @@ fn read(page: &Page, form: &Form) -> Result<Plan, Invalid> {
     Ok(Plan {
         name: form.text("name").trim().to_owned(),
         template: form.text("template").to_owned(),
-        version: None,
-        data: islands::send_request(&form.fields)["data"].as_object().cloned().unwrap_or_default(),
+        version: pinned_version(draft, form.text("template")),
+        data: read_data(page, form, draft),
         channels: Some(channels),
         audience,
         send_at,
@@ -82,12 +115,12 @@ fn read(page: &Page, form: &Form) -> Result<Plan, Invalid> {
     })
 }
 
-async fn show(page: &Page, title: &'static str, mut form: Form) -> Reply {
-    let (service, caller, templates) =
+async fn show(page: &Page, title: &'static str, mut form: Form, draft: Option<&Plan>) -> Reply {
+    let (service, caller, mut templates) =
         (&page.service, &page.caller, published_templates(page).await?);
-    let chosen = [page.query.text("template"), form.text("template")]
-        .into_iter()
-        .find(|key| templates.iter().any(|(known, _)| known == key));
+    let is_published = |key: &str| templates.iter().any(|(known, _)| known == key);
+    let chosen =
+        page.query.filled("template").filter(|key| is_published(key)).or(form.filled("template"));
     let Some(key) = chosen.or(templates.first().map(|(key, _)| &**key)).map(str::to_owned) else {
         return page.show(Section::Campaigns, title, form, || {
             view! {
@@ -96,7 +129,22 @@ async fn show(page: &Page, title: &'static str, mut form: Form) -> Reply {
             }.into_any()
         });
     };
-    let (variables, covered) = service.template_outline(caller, &key).await?;
+    if !is_published(&key) {
+        templates.insert(0, (key.clone(), format!("{key} (not published)")));
+    }
+    let (version, audience) = (pinned_version(draft, &key), page.query.filled("audience"));
+    let (variables, covered) = match service.template_outline(caller, &key, version).await {
+        Err(Error::NotFound(_)) => {
+            return page.show(Section::Campaigns, title, form, || {
+                let picker = template_picker(&key, templates, audience);
+                view! {
+                    <Heading title lead="A campaign sends a template." />
+                    <Empty title="Its template is not published here" advice="Publish it in this environment, or choose another.">{picker}</Empty>
+                }.into_any()
+            });
+        }
+        outline => outline?,
+    };
     if form.status().is_success() && form.filled("channels").is_none() {
         covered.iter().for_each(|channel| form.tick("channels", channel));
     }
@@ -116,11 +164,13 @@ async fn show(page: &Page, title: &'static str, mut form: Form) -> Reply {
             ("instant", format!("At one instant, in {zone}"), ""),
             ("local", "At each person's local time".to_owned(), "Where that time has passed, it goes at once."),
         ];
-        let picker = template_picker(&key, templates);
+        let picker = template_picker(&key, templates, audience);
+        let pinned = version.map(|number| view! { <p class="muted">{format!("It sends version {number} of this template.")}</p> });
         view! {
             <Heading title lead="Nothing is sent until you have seen its forecast and started it." />
             <div class="narrow stack">
                 {picker}
+                {pinned}
                 <Post submit="Save and see the forecast">
                     <input type="hidden" name="template" value=key />
                     <Field name="name" label="Name" required=true help="Only your team sees it." />
@@ -145,6 +195,7 @@ pub async fn new(page: Page) -> Reply {
         &page,
         "New campaign",
         Form::default().with("timing", "now").with("audience", page.query.text("audience")),
+        None,
     )
     .await
 }
@@ -152,19 +203,20 @@ pub async fn new(page: Page) -> Reply {
 pub async fn edit(page: Page) -> Reply {
     page.caller.allowed_to(Permission::Campaigns)?;
     let campaign = page.service.campaign(&page.caller, page.id()?).await?;
-    show(&page, "Edit the campaign", filled_from(&page, &campaign.plan)).await
+    show(&page, "Edit the campaign", filled_from(&page, &campaign.plan), Some(&campaign.plan)).await
 }
 
-async fn submit(page: &Page, id: Option<CampaignId>, title: &'static str, form: Form) -> Reply {
+async fn submit(page: &Page, draft: Option<&Campaign>, title: &'static str, form: Form) -> Reply {
     let (service, caller) = (&page.service, &page.caller);
-    let saved: Result<_, Error> = match (read(page, &form), id) {
-        (Ok(plan), Some(id)) => service.edit_campaign(caller, id, plan).await,
+    let before = draft.map(|draft| &draft.plan);
+    let saved: Result<_, Error> = match (read(page, &form, before), draft) {
+        (Ok(plan), Some(draft)) => service.edit_campaign(caller, draft.id, plan).await,
         (Ok(plan), None) => service.add_campaign(caller, plan).await,
         (Err(invalid), _) => Err(invalid.into()),
     };
     match saved {
         Ok(campaign) => page.done(&path_of(campaign.id), "The draft is saved.").await,
-        Err(error) => show(page, title, form.refused(error)?).await,
+        Err(error) => show(page, title, form.refused(error)?, before).await,
     }
 }
 
@@ -176,5 +228,5 @@ pub async fn add(page: Page, form: Form) -> Reply {
 pub async fn save(page: Page, form: Form) -> Reply {
     page.caller.allowed_to(Permission::Campaigns)?;
     let campaign = page.service.campaign(&page.caller, page.id()?).await?;
-    submit(&page, Some(campaign.id), "Edit the campaign", form).await
+    submit(&page, Some(&campaign), "Edit the campaign", form).await
 }

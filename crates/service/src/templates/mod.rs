@@ -234,14 +234,16 @@ impl Service {
         found.ok_or(Error::NotFound("version"))
     }
 
-    /// The data that the published version reads, and the channels that it covers.
+    /// The data that `version`, or else the published one, reads, and the channels that it covers.
     pub async fn template_outline(
         &self,
         caller: &Caller,
         key: &str,
+        version: Option<i32>,
     ) -> Result<(Vec<String>, Vec<domain::Channel>)> {
         let template = self.template(caller, key).await?;
-        let number = template.published_version.ok_or(Error::NotFound("published template"))?;
+        let number = version.or(template.published_version);
+        let number = number.ok_or(Error::NotFound("published template"))?;
         let version = self.template_version(caller.setup.scope, template.id, number).await?;
         Ok((version.template.variables(), version.channels.clone()))
     }
