@@ -20,6 +20,7 @@ fn cutoff(days: i32) -> Time {
 }
 
 impl Service {
+    /// A step that fails holds up no other. The first error is returned at the end.
     pub async fn apply_retention(&self) -> Result<()> {
         let all = retention::terms_across_tenants(
             &mut *self.db.connection().await?,
@@ -27,20 +28,21 @@ impl Service {
         )
         .await?;
         let histories: Option<Vec<_>> = all.iter().map(|terms| terms.history).collect();
-        if let Some(longest) = histories.into_iter().flatten().max() {
-            self.drop_days_before(cutoff(longest)).await?;
-        }
+        let mut outcome = match histories.into_iter().flatten().max() {
+            Some(longest) => self.drop_days_before(cutoff(longest)).await,
+            None => Ok(()),
+        };
         for Terms { environment, content, history, history_before } in all {
             if let Some(before) =
                 history.map(cutoff).filter(|before| Some(*before) > history_before)
             {
-                self.remove_history(environment, before).await?;
+                outcome = outcome.and(self.remove_history(environment, before).await);
             }
             if let Some(days) = content {
-                self.release_content(environment, days).await?;
+                outcome = outcome.and(self.release_content(environment, days).await);
             }
         }
-        Ok(())
+        outcome
     }
 
     /// What no tenant keeps goes at almost no cost.

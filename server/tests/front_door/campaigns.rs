@@ -372,3 +372,22 @@ async fn the_campaign_form_keeps_its_audience_and_never_swaps_its_template() {
     let page = browser.post(&new, &[("template", "later")]).await.body;
     assert!(page.text().contains("Its template is not published here"), "{page}");
 }
+
+#[tokio::test]
+async fn a_campaign_that_cannot_be_ended_holds_up_no_other() {
+    let (world, _up, Tenant { live, .. }) = World::running().await;
+    let _provider = live.connect("sendgrid", json!({})).await;
+    prepare(&live, 1).await;
+    let fault = "
+        create function refuse() returns trigger language plpgsql as $$ begin raise 'broken'; end $$;
+        create trigger refuse before update on campaigns for each row
+            when (new.ended_at is not null and new.plan ->> 'name' = 'Broken')
+            execute function refuse()";
+    sqlx::raw_sql(fault).execute(&world.db).await.unwrap();
+    let broken = started(&live, json!({"name": "Broken"})).await;
+    eventually(1, async || live.count("handed_off").await).await;
+
+    when(&live, &started(&live, json!({})).await, "finished").await;
+
+    assert_eq!(live.get(&broken).await.ok()["status"], "running");
+}

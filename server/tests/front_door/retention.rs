@@ -131,6 +131,8 @@ async fn days_that_nobody_keeps_are_dropped_once_a_backup_lets_go_of_them() {
     let mut up = world.start("up").await;
     eventually(true, async || up.log().contains("apply retention")).await;
     live.at(&up).hand_off(email("meanwhile@example.test")).await;
+    // The blocked drop does not hold up the rest of the round.
+    eventually(0, async || world.number(OLD_CONTENT).await).await;
     assert_eq!(world.number(days).await, 48);
     backup.commit().await.unwrap();
     up.stop(Signal::SIGTERM).await;

@@ -61,6 +61,7 @@ fn verdict(
 }
 
 impl Service {
+    /// A campaign that fails holds up no other. The first error is returned at the end.
     pub async fn watch_campaigns(&self) -> Result<()> {
         let all = {
             let db = &mut *self.db.connection().await?;
@@ -71,13 +72,19 @@ impl Service {
             let all = campaigns::read_across_tenants(db, &ids).await?;
             Totals::each(db, all).await?
         };
+        let mut outcome = Ok(());
         for (campaign, totals) in all {
-            let setup = self.setup(campaign.environment).await?;
-            if verdict(&setup, &campaign, &totals).is_some() {
-                self.conclude(&setup, campaign).await?;
-            } else if campaign.status == CampaignStatus::Cancelled {
-                self.cancel_waiting(&campaign).await?;
-            }
+            outcome = outcome.and(self.watch_campaign(campaign, &totals).await);
+        }
+        outcome
+    }
+
+    async fn watch_campaign(&self, campaign: Campaign, totals: &Totals) -> Result<()> {
+        let setup = self.setup(campaign.environment).await?;
+        if verdict(&setup, &campaign, totals).is_some() {
+            self.conclude(&setup, campaign).await?;
+        } else if campaign.status == CampaignStatus::Cancelled {
+            self.cancel_waiting(&campaign).await?;
         }
         Ok(())
     }
