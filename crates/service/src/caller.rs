@@ -44,6 +44,11 @@ impl Caller {
         if permission == Permission::Send {
             self.check_not_suspended()?;
         }
+        self.allowed_even_if_suspended(permission)
+    }
+
+    /// For what takes a permission but sends nothing.
+    pub(crate) fn allowed_even_if_suspended(&self, permission: Permission) -> Result<Scope> {
         match &self.actor {
             _ if self.may(permission) => Ok(self.setup.scope),
             Actor::Key(_) | Actor::Itself => Err(Error::Forbidden(format!(

@@ -55,7 +55,7 @@ pub struct Retried {
 
 impl Service {
     pub async fn cancel(&self, caller: &Caller, id: NotificationId) -> Result<Cancellation> {
-        let scope = caller.allowed_to(Permission::Send)?;
+        let scope = caller.allowed_even_if_suspended(Permission::Send)?;
         let all = self.read_notification(&caller.setup, id).await?.deliveries;
         let all: Vec<_> = all.iter().map(|delivery| delivery.id).collect();
         let mut tx = self.db.begin().await?;

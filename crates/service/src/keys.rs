@@ -76,7 +76,7 @@ impl Uses {
 
 /// Nobody can make or obtain a key that does more than they can.
 fn within_own(caller: &Caller, scopes: &[Permission]) -> Result<()> {
-    scopes.iter().try_for_each(|&permission| caller.allowed_to(permission).map(drop))
+    scopes.iter().try_for_each(|&permission| caller.allowed_even_if_suspended(permission).map(drop))
 }
 
 pub(crate) async fn mint(db: &mut Connection, scope: Scope, new: NewKey) -> Result<MintedKey> {

@@ -95,3 +95,19 @@ async fn a_suspension_stops_sending_and_nothing_else_until_it_is_lifted() {
 
     live.delivery_when(&waiting, "handed_off").await;
 }
+
+#[tokio::test]
+async fn a_suspended_tenant_can_cancel_and_roll_a_key_that_sends() {
+    let (world, _up, Tenant { id, live, .. }) = World::running().await;
+    let key = live.post("/v1/keys", json!({"name": "Leaked", "scopes": ["send"]})).await.ok();
+    let waiting = live.send(email("a@example.test")).await;
+    operator(&world, &live).await.post(&format!("/operator/tenants/{id}/suspend"), &[]).await;
+
+    let cancelled = live.post(&format!("/v1/notifications/{waiting}/cancel"), json!({})).await;
+    let roll = format!("/v1/keys/{}/roll", key["id"].text());
+    let rolled = live.post(&roll, json!({"overlap": "1h"})).await.ok();
+
+    assert_eq!(cancelled.ok()["cancelled"], 1);
+    let refused = live.with_key(rolled["secret"].text()).try_send(email("b@example.test")).await;
+    assert_eq!(refused.problem(), (403, "forbidden", ""));
+}
