@@ -1,6 +1,6 @@
 //! Background statements that serve every tenant at once.
 
-use domain::{EnvironmentId, Lane, Priority, Time};
+use domain::{EnvironmentId, Lane, Priority, Time, time::DAY};
 
 use crate::{Connection, Result};
 
@@ -94,6 +94,20 @@ pub async fn purge_access(db: &mut Connection) -> Result<()> {
               sign_ins as (delete from sign_ins where expires_at < now()),
               links as (delete from links where expires_at < now())
          delete from throttles where resets_at < now()"
+    )
+    .execute(db)
+    .await?;
+    Ok(())
+}
+
+/// Removes accounts' old counts. Only today's use of a quota is read. The metrics read refused
+/// callbacks for any range, so those last as long as its hourly figures.
+pub async fn purge_account_counts(db: &mut Connection, now: Time) -> Result<()> {
+    sqlx::query!(
+        "with quotas as (delete from daily_quota_use where day < $1)
+         delete from callback_failures where hour < $2",
+        now - DAY * 7,
+        now - DAY * 400,
     )
     .execute(db)
     .await?;

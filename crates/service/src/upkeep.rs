@@ -122,6 +122,7 @@ impl Service {
         let (db, before) = (&self.db, Time::now() - TRACES_LAST);
         upkeep::add_partitions(&mut *db.connection().await?, PARTITIONS_AHEAD).await?;
         upkeep::purge_access(&mut *db.connection().await?).await?;
+        upkeep::purge_account_counts(&mut *db.connection().await?, Time::now()).await?;
         while ledger::attachments::purge_across_tenants(&mut *db.connection().await?, 10).await? > 0
         {
         }

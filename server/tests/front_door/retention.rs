@@ -182,3 +182,23 @@ async fn deleting_a_tenant_leaves_nothing_of_it_and_all_of_another() {
     assert_eq!(keeper.log("").await.len(), 4);
     keeper.hand_off(email("still@example.test")).await;
 }
+
+#[tokio::test]
+async fn old_counts_of_quota_use_and_refused_callbacks_go() {
+    let (world, _up, Tenant { live, .. }) = World::running().await;
+    let _provider = live.connect("sendgrid", json!({})).await;
+    let counts = "
+        insert into daily_quota_use (account_id, day, used)
+            select id, now() - days * interval '1 day', 1 from provider_accounts, unnest('{0,8}'::int[]) days;
+        insert into callback_failures (account_id, hour, cause, count)
+            select id, now() - days * interval '1 day', 'signature', 1
+            from provider_accounts, unnest('{399,401}'::int[]) days";
+    sqlx::raw_sql(counts).execute(&world.db).await.unwrap();
+
+    // A process tidies as it starts.
+    let _another = world.start("up").await;
+
+    for left in ["select count(*) from daily_quota_use", "select count(*) from callback_failures"] {
+        eventually(1, async || world.number(left).await).await;
+    }
+}
