@@ -92,3 +92,24 @@ async fn signing_in_changes_the_cookie_stays_on_this_site_and_signing_out_ends_i
     browser.post("/sign-out", &[]).await;
     assert_eq!(copy.get(&home).await.status, 303);
 }
+
+#[tokio::test]
+async fn a_second_factor_cannot_be_turned_on_without_the_password() {
+    let (world, _up, tenant) = World::running().await;
+    let mut browser = Browser::of_owner(&tenant).await;
+    let set_up = format!("/t/{}/live/account/totp", tenant.id);
+    browser.post(&format!("{set_up}/begin"), &[]).await;
+    let page = browser.get(&set_up).await.ok();
+    let (_, secret) = page.text().split_once("class=\"secret\"").unwrap();
+    let secret = secret.split(['<', '>']).find(|text| text.len() == 32).unwrap();
+    let app = totp_rs::Totp::from_url(format!("otpauth://totp/owner?secret={secret}")).unwrap();
+    let code = app.generate_current().to_string();
+    let turned_on = "select count(*) from users where totp_step is not null";
+
+    browser.post("/sign-in/code", &[("code", &code)]).await;
+    assert_eq!(world.number(turned_on).await, 0);
+
+    // The code was a right one.
+    browser.post(&set_up, &[("code", &code), ("password", PASSWORD)]).await.ok();
+    assert_eq!(world.number(turned_on).await, 1);
+}
