@@ -20,7 +20,7 @@ elseif news == 'throttled' then
     paused = math.max(paused, now + rest)
 elseif not account.broken or news == 'probe_failed' then
     local since = account.broken or now
-    paused = now + math.min(60000, math.max(rest, now - since))
+    paused = now + math.min(60000, math.max(rest, (now - since) / 8))
     redis.call('HSET', key, 'broken', since, 'problem', ARGV[4])
     redis.call('SADD', KEYS[2], ARGV[5])
 end

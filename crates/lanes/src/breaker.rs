@@ -17,7 +17,7 @@ pub enum News {
     Throttled,
     /// Opens its breaker.
     Broke,
-    /// Keeps it open for as long again as it has been, up to a minute.
+    /// Keeps it open for an eighth of the time that it has been, up to a minute.
     ProbeFailed,
     Mended,
 }

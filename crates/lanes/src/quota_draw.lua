@@ -34,12 +34,18 @@ for i, key in ipairs(KEYS) do
     if (account.paused or 0) > now then
         granted, wait, state = 0, account.paused - now, account.broken and 'broken' or 'throttled'
     elseif rate > 0 then
-        -- A missing bucket starts empty, so that losing it cannot double a burst.
-        local permits = 0
+        -- A lane that gets its turn seldom would lose most of the rate to so small a burst. So each
+        -- call is also charged to a deeper bucket with the same sum of rate and burst, and either
+        -- may grant it. The shallow one then owes for it. Missing buckets start empty, so that
+        -- losing them cannot double a burst.
+        local depth = math.max(burst, math.floor((rate + burst) / 8))
+        local deep_rate, permits, deep = rate + burst - depth, 0, 0
         if account.permits then
-            permits = math.min(burst, account.permits + math.max(0, now - account.at) * rate / 1000)
+            local seconds = math.max(0, now - account.at) / 1000
+            permits = math.min(burst, account.permits + seconds * rate)
+            deep = math.min(depth, math.max(0, account.deep or 0) + seconds * deep_rate)
         end
-        granted = math.min(want, math.floor(permits))
+        granted = math.min(want, math.floor(math.max(permits, deep)))
         for higher = 1, priority - 1 do
             if (account['wanted_' .. higher] or 0) > now then granted, wait = 0, 10 end
         end
@@ -54,13 +60,15 @@ for i, key in ipairs(KEYS) do
             end
             redis.call('HSET', key, 'logged', logged + granted)
         end
-        permits = permits - granted
+        permits, deep = permits - granted, deep - granted
         if granted < want then
-            wait = math.max(wait, (math.max(1, burst / 3) - permits) * 1000 / rate)
+            local worth = math.max(1, burst / 3)
+            local refill = math.min((worth - permits) / rate, (worth - math.max(0, deep)) / deep_rate)
+            wait = math.max(wait, refill * 1000)
             -- Keeps lower priorities off the bucket until this lane is back or has drained.
             redis.call('HSET', key, 'wanted_' .. priority, now + wait + 250)
         end
-        redis.call('HSET', key, 'permits', permits, 'at', string.format('%.3f', now))
+        redis.call('HSET', key, 'permits', permits, 'deep', deep, 'at', string.format('%.3f', now))
     end
     if account.broken and granted > 0 then
         wait = PROBE

@@ -15,6 +15,7 @@ for i, key in ipairs(KEYS) do
     end
     if account.permits and drawn > used then
         redis.call('HINCRBYFLOAT', key, 'permits', drawn - used)
+        redis.call('HINCRBYFLOAT', key, 'deep', drawn - used)
     end
     if entry ~= '' then
         local log = key .. ':log'
