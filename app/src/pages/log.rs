@@ -229,6 +229,7 @@ fn refusal_row(refusal: Refusal) -> [AnyView; 4] {
         ("unknown_recipient", _) => text("No recipient has this id"),
         ("rate_limited", _) => text("Over the rate limit"),
         ("backlog_full", _) => text("Too many deliveries were waiting"),
+        ("overloaded", _) => text("More was coming than could be stored"),
         ("forbidden", _) => text("The API key may not send"),
         (code, _) => {
             let field = refusal.field.map(|field| format!(": {field}")).unwrap_or_default();

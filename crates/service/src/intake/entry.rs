@@ -1,7 +1,7 @@
 //! What one request hands to the group commit, and what it gets back.
 
 use domain::{
-    Channel, Invalid, Lane, Reason, RecipientId, Status, Time,
+    Channel, Invalid, Lane, Priority, Reason, RecipientId, Status, Time,
     recipient::{Kind, Person},
 };
 use ledger::{
@@ -115,6 +115,12 @@ impl Entry {
             targets,
             draft,
         }
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        self.draft
+            .as_ref()
+            .is_some_and(|draft| draft.notification.terms.priority == Priority::URGENT)
     }
 
     pub fn key(&self) -> Option<&Key> {

@@ -2,6 +2,7 @@
 
 mod admission;
 mod commit;
+mod crowd;
 mod dry_run;
 mod entry;
 mod files;
@@ -98,6 +99,7 @@ pub(crate) struct Intake {
     /// Parsed JSON can be many times its text, so large bodies take turns.
     parsing: Semaphore,
     admission: Admission,
+    crowd: crowd::Crowd,
     file_turns: files::Turns,
 }
 
@@ -113,6 +115,7 @@ impl Intake {
             bulk: writer(ROOM),
             parsing,
             admission,
+            crowd: Default::default(),
             file_turns: Default::default(),
         }
     }
@@ -126,7 +129,14 @@ impl Intake {
     }
 
     async fn store(&self, entry: &Arc<Entry>, in_bulk: bool) -> Result<Stored> {
-        let writer = if in_bulk || entry.bytes > LIGHT_BYTES { &self.bulk } else { &self.light };
+        let (writer, _seat) = if in_bulk || entry.bytes > LIGHT_BYTES {
+            (&self.bulk, None)
+        } else {
+            (
+                &self.light,
+                Some(self.crowd.seat(entry.targets[0].identity.environment, entry.is_urgent())?),
+            )
+        };
         let unavailable = |cause: &str| Error::Unavailable(cause.into());
         let started = Instant::now();
         let stored = timeout(STORE_TIMEOUT, async {
