@@ -9,7 +9,7 @@ use sqlx::types::Json;
 
 use crate::{
     Connection, Result, column,
-    devices::Device,
+    devices::{self, Device},
     recipients::{Attributes, Recipient, recipient_from},
 };
 
@@ -147,9 +147,8 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
     }
     let ids = column(rows, |row| row.id);
     let mut seen = std::collections::HashSet::new();
-    Ok(sqlx::query_file!(
+    let mut claimed = sqlx::query_file!(
         "src/sql/take.sql",
-        queue.channel,
         column(rows, |row| row.place.as_str()) as _,
         column(rows, |row| row.environment) as _,
         &column(rows, |row| row.recipient),
@@ -179,11 +178,19 @@ pub async fn take(db: &mut Connection, queue: Queue, rows: &[Locked]) -> Result<
         }),
         campaign: row.campaign_id.map(CampaignId),
         standing: row.campaign_status.zip(row.topics),
-        devices: row.devices.unwrap_or_default().0,
+        devices: Vec::new(),
         recipient: recipient_from!(row, row.recipient_id),
     })
-    .fetch_all(db)
-    .await?)
+    .fetch_all(&mut *db)
+    .await?;
+    if queue.channel == Channel::Push {
+        let people = column(rows, |row| (row.environment, row.recipient.into()));
+        let devices = devices::list_across_tenants(db, &people).await?;
+        for row in &mut claimed {
+            row.devices = devices.get(&row.recipient.id).cloned().unwrap_or_default();
+        }
+    }
+    Ok(claimed)
 }
 
 /// The attempts that these have had since they were last sent anew, oldest first.

@@ -1,10 +1,12 @@
 //! The devices that push reaches.
 
+use std::collections::{HashMap, HashSet};
+
 use domain::{
     EnvironmentId, RecipientId, Time,
     address::{Platform, PushKeys},
 };
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use sqlx::types::Json;
 use utoipa::ToSchema;
 
@@ -13,7 +15,7 @@ use crate::{Connection, Result, Scope, column};
 /// The newest devices that a person keeps; older ones are dropped.
 const MOST_DEVICES: i64 = 20;
 
-#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, ToSchema)]
 pub struct Device {
     pub platform: Platform,
     /// For a browser, its subscription's endpoint.
@@ -25,33 +27,34 @@ pub struct Device {
 }
 
 /// Newest first.
-/// Newest first.
+/// Each person's, newest first.
 pub async fn list_across_tenants(
     db: &mut Connection,
     of: &[(EnvironmentId, RecipientId)],
-) -> Result<Vec<(RecipientId, Device)>> {
+) -> Result<HashMap<RecipientId, Vec<Device>>> {
+    let (of, mut found) =
+        (Vec::from_iter(HashSet::<_>::from_iter(of)), HashMap::<_, Vec<_>>::new());
     if of.is_empty() {
-        return Ok(Vec::new());
+        return Ok(found);
     }
-    Ok(sqlx::query!(
+    let rows = sqlx::query!(
         r#"select recipient_id, platform as "platform: Platform", token, keys as "keys: Json<PushKeys>", registered_at
            from unnest($1::int[], $2::bigint[]) wanted(environment, person), lateral (
                select * from devices where recipient_id = person and (environment_id = environment) is true offset 0
            ) found order by registered_at desc"#,
-        column(of, |(environment, _)| *environment) as _,
-        column(of, |(_, person)| *person) as _,
-    )
-    .map(|row| {
+        column(&of, |(environment, _)| *environment) as _,
+        column(&of, |(_, person)| *person) as _,
+    );
+    for row in rows.fetch_all(db).await? {
         let (platform, token, keys) = (row.platform, row.token, row.keys.map(|keys| keys.0));
-        (row.recipient_id.into(), Device { platform, token, keys, registered_at: row.registered_at })
-    })
-    .fetch_all(db)
-    .await?)
+        let device = Device { platform, token, keys, registered_at: row.registered_at };
+        found.entry(row.recipient_id.into()).or_default().push(device);
+    }
+    Ok(found)
 }
 
 pub async fn list(db: &mut Connection, scope: Scope, id: RecipientId) -> Result<Vec<Device>> {
-    let found = list_across_tenants(db, &[(scope.environment, id)]).await?;
-    Ok(found.into_iter().map(|(_, device)| device).collect())
+    Ok(list_across_tenants(db, &[(scope.environment, id)]).await?.remove(&id).unwrap_or_default())
 }
 
 pub async fn add(

@@ -201,3 +201,32 @@ async fn a_category_is_checked_audited_and_cannot_reveal_what_was_sensitive() {
     );
     assert!(!Browser::of_owner(&tenant).await.get(&page).await.ok().text().contains("Hello there"));
 }
+
+#[tokio::test]
+async fn changes_made_together_all_hold_and_wait_for_no_other_persons_lock() {
+    let (world, _up, Tenant { test, .. }) = World::running().await;
+    test.import("", "id,email\nbusy,busy@example.test\nu1,u1@example.test\n").await;
+    let mut holder = world.db.begin().await.unwrap();
+    sqlx::query("select from recipients where handle = 'busy' for update")
+        .execute(&mut *holder)
+        .await
+        .unwrap();
+
+    let others = async {
+        let join =
+            async |n| test.prefer("u1", json!({"topics": {format!("topic-{n}"): true}})).await;
+        let nobody =
+            test.patch("/v1/recipients/nobody/preferences", json!({"channels": {"sms": false}}));
+        let (_, nobody) = tokio::join!(futures::future::join_all((0..40).map(join)), nobody);
+        assert_eq!(nobody.problem(), (404, "not_found", ""));
+        holder.commit().await.unwrap();
+    };
+    let (busy, ()) = tokio::join!(test.prefer("busy", json!({"channels": {"sms": false}})), others);
+
+    assert_eq!(busy["channels"], json!({"sms": false}));
+    assert_eq!(test.about("u1", "/preferences").await["topics"].as_array().unwrap().len(), 40);
+    assert_eq!(
+        test.about("u1", "/consent").await["data"].each("number"),
+        json!(Vec::from_iter(1..=40))
+    );
+}

@@ -13,7 +13,7 @@ async fn tables_with(world: &World, text: &str) -> Vec<String> {
     for table in sqlx::query_scalar::<_, String>(tables).fetch_all(&world.db).await.unwrap() {
         let search =
             AssertSqlSafe(format!("select exists (select from {table} t where t::text ilike $1)"));
-        let has_it = sqlx::query_scalar(search)
+        let has_it: bool = sqlx::query_scalar(search)
             .bind(format!("%{text}%"))
             .fetch_one(&world.db)
             .await

@@ -155,3 +155,24 @@ async fn a_forwarded_address_counts_only_from_a_named_proxy() {
         assert_eq!(seen, expected);
     }
 }
+
+#[tokio::test]
+async fn the_database_needs_an_owner_and_no_superuser() {
+    let world = World::new().await;
+    let name = domain::new_id::<domain::RequestId>().to_string();
+    for sql in [
+        format!("create role {name} login password 'plain'"),
+        format!("create database {name} owner {name}"),
+    ] {
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&world.db).await.unwrap();
+    }
+    let port = reqwest::Url::parse(&world.settings["DATABASE_URL"]).unwrap().port().unwrap();
+    let world =
+        world.set("DATABASE_URL", &format!("postgres://{name}:plain@127.0.0.1:{port}/{name}"));
+
+    let (world, _up, Tenant { test, .. }) = world.and_start("up").await;
+
+    test.send(email("a@example.test")).await;
+    eventually(1, async || test.count("handed_off").await).await;
+    assert!(world.run(&["doctor"]).await.status.success());
+}

@@ -1,4 +1,4 @@
-with removed as (delete from waiting where ctid = any($2::text[]::tid[]))
+with removed as (delete from waiting where ctid = any($1::text[]::tid[]))
 select
     d.id, (select clock_timestamp()) as "now!",
     d.category_id, d.due_at, d.expires_at, d.attempts, d.weight, d.data,
@@ -12,23 +12,20 @@ select
     r.email, r.phone, r.name, r.locale, r.time_zone,
     r.attributes as "attributes: Attributes",
     r.preferred_channels as "preferred_channels: Vec<Channel>",
-    r.preferences as "preferences: Json<Preferences>", r.consent, r.tally,
-    case when $1::channel = 'push' then
-        (select jsonb_agg(devices order by registered_at desc) from devices where recipient_id = r.id)
-    end as "devices: Json<Vec<Device>>"
-from unnest($3::int[], $4::bigint[], $5::uuid[], $6::uuid[])
+    r.preferences as "preferences: Json<Preferences>", r.consent, r.tally
+from unnest($2::int[], $3::bigint[], $4::uuid[], $5::uuid[])
     taken(environment_id, recipient_id, delivery_id, notification_id)
 -- The limits keep each of these a lookup by key, whatever the planner believes about the sizes.
 cross join lateral (select * from recipients where id = taken.recipient_id limit 1) r
 cross join lateral (
     select * from deliveries
-    where environment_id = taken.environment_id and id = taken.delivery_id and id between $7 and $8
+    where environment_id = taken.environment_id and id = taken.delivery_id and id between $6 and $7
     limit 1
 ) d
 left join lateral (
     select * from notifications
     where environment_id = taken.environment_id and id = taken.notification_id
-      and id between $7 and $8
+      and id between $6 and $7
     limit 1
 ) n on true
 left join lateral (

@@ -143,10 +143,7 @@ async fn show_saved(
     }
     let ids: Vec<_> =
         saves.iter().map(|(person, _)| (person.identity.environment, person.id)).collect();
-    let mut devices = HashMap::<_, Vec<_>>::new();
-    for (id, device) in ledger::devices::list_across_tenants(db, &ids).await? {
-        devices.entry(id).or_default().push(device);
-    }
+    let devices = ledger::devices::list_across_tenants(db, &ids).await?;
     for (person, stored) in saves {
         let devices = Some(devices.get(&person.id).cloned().unwrap_or_default());
         *stored = Stored::Saved(Box::new(Recipient { devices, ..person.clone().into() }));

@@ -101,7 +101,9 @@ impl Service {
             let (about, setup) = (subject.id.0, setups.get(&subject.environment));
             let (Some(setup), true) = (setup, new.contains_key(&about)) else { continue };
             let news = judge::new_status(subject, &kept[&about]);
-            if !lock(&mut tx, setup, subject, news.is_some()).await? {
+            // A read or a click changes nothing of its delivery, whose lock could hold up sending.
+            let may_change = news.is_some() || new[&about].iter().any(|new| new.account.is_some());
+            if may_change && !lock(&mut tx, setup, subject, news.is_some()).await? {
                 too_early.extend(new.remove(&about).into_iter().flatten());
                 continue;
             }
