@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use hdrhistogram::Histogram;
 use hyper::Method;
 use serde_json::{Value, json};
 use tokio::time::{interval, sleep};
@@ -15,9 +14,10 @@ use crate::{
     Options,
     client::Client,
     instance::Instance,
+    latency::Latency,
     people::{csv, import},
     probe,
-    send::{Run, percentiles},
+    send::Run,
     usage,
 };
 
@@ -25,10 +25,7 @@ const BETWEEN_MARKS: Duration = Duration::from_millis(100);
 const QUOTA: u64 = 1000;
 
 pub async fn run(options: &Options) -> Result<()> {
-    let baseline = match &options.probe {
-        Some(folder) => Some(probe::measure(folder, None).await?),
-        None => None,
-    };
+    let baseline = probe::measure(options, None).await?;
     Instance::during(&options.binary, async |instance| {
         measure(&Options { recipients: 0, ..options.clone() }, instance, baseline).await
     })
@@ -50,8 +47,7 @@ async fn mark(
     priority: u8,
     is_done: &Cell<bool>,
 ) -> Result<Vec<(String, Instant)>> {
-    let (mut client, mut beat, mut sent) =
-        (Client::connect(&instance.address).await?, interval(BETWEEN_MARKS), Vec::new());
+    let (mut client, mut beat, mut sent) = (instance.client(), interval(BETWEEN_MARKS), Vec::new());
     while !is_done.get() {
         let (due, to) = (beat.tick().await, format!("mark-{priority}-{}@bench.test", sent.len()));
         let mark = json!({"to": {"email": to}, "priority": priority, "content": {"email": {"subject": "Code", "text": "123456"}}});
@@ -63,7 +59,7 @@ async fn mark(
 
 async fn measure(options: &Options, instance: &Instance, baseline: Option<f64>) -> Result<()> {
     let (run, people) = (Run::new(options, instance, 2).await?, options.rows as u64);
-    let (key, client) = (&run.keys[0], &mut Client::connect(&instance.address).await?);
+    let (key, client) = (&run.keys[0], &mut instance.client());
     import(instance, key, csv(0..options.rows), options.rows).await?;
     client
         .json(Method::POST, "/v1/suppressions", key, json!({"address": "gone@bench.test"}))
@@ -84,8 +80,7 @@ async fn measure(options: &Options, instance: &Instance, baseline: Option<f64>) 
     );
     ensure!(forecast["reachable"] == people, "{forecast}");
 
-    let (is_done, cpu_before, started) =
-        (Cell::new(false), usage::cpu_seconds(std::process::id()), Instant::now());
+    let (is_done, cpu_before, started) = (Cell::new(false), usage::cpu_seconds(), Instant::now());
     let sending = async {
         client.json(Method::POST, &format!("{path}/start"), key, Value::Null).await?;
         let campaign = loop {
@@ -104,7 +99,7 @@ async fn measure(options: &Options, instance: &Instance, baseline: Option<f64>) 
         mark(instance, key, 1, &is_done),
         mark(instance, &run.keys[1], 3, &is_done)
     )?;
-    let cpu = usage::cpu_seconds(std::process::id());
+    let cpu = usage::cpu_seconds();
     run.expect_each_once(people + (urgent.len() + others.len()) as u64).await?;
 
     let rate = people as f64 / took.as_secs_f64();
@@ -113,11 +108,11 @@ async fn measure(options: &Options, instance: &Instance, baseline: Option<f64>) 
     for (name, marks) in
         [("its own priority 1         ", urgent), ("another tenant's priority 3", others)]
     {
-        let mut latency = Histogram::new(3)?;
+        let mut latency = Latency::default();
         for (address, due) in marks {
-            latency.record((run.marked_at(&address).context("a mark")? - due).as_micros() as u64)?;
+            latency.add(run.marked_at(&address).context("a mark")? - due);
         }
-        println!("  {name} {}", percentiles(&latency));
+        println!("  {name} {}", latency);
     }
     println!(
         "  peak memory                 {} MB",
@@ -141,7 +136,7 @@ async fn at_a_quota(
     let (started, mut most) = (Instant::now(), 0);
     while started.elapsed().as_secs() < options.seconds / 2 {
         sleep(Duration::from_millis(500)).await;
-        most = instance.sql("select count(*) from waiting").await?.parse::<u64>()?.max(most);
+        most = instance.count("select count(*) from waiting").await?.max(most);
     }
     let gone =
         client.json(Method::GET, &path, key, Value::Null).await?["counts"]["handed_off"].take();

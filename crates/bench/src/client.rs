@@ -1,7 +1,7 @@
 //! One kept-alive connection. It shares two cores with what it measures, so it writes and reads
 //! HTTP directly, as load generators do.
 
-use std::io::Write;
+use std::{fmt, io::Write};
 
 use anyhow::{Context, Result, ensure};
 use hyper::Method;
@@ -12,9 +12,26 @@ use tokio::{
     net::TcpStream,
 };
 
+/// It connects when it is first used, and again after its connection breaks.
 pub struct Client {
-    socket: TcpStream,
+    address: String,
+    socket: Option<TcpStream>,
     buffer: Vec<u8>,
+}
+
+/// An answer that is not a success.
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: u16,
+    body: String,
+}
+
+impl std::error::Error for Refusal {}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}: {}", self.status, self.body)
+    }
 }
 
 fn request<'a>(
@@ -42,10 +59,8 @@ pub fn written(post: &Post) -> Result<Vec<u8>> {
 }
 
 impl Client {
-    pub async fn connect(address: &str) -> Result<Self> {
-        let socket = TcpStream::connect(address).await?;
-        socket.set_nodelay(true)?;
-        Ok(Self { socket, buffer: Vec::with_capacity(4096) })
+    pub fn new(address: &str) -> Self {
+        Self { address: address.to_owned(), socket: None, buffer: Vec::with_capacity(4096) }
     }
 
     /// Fails unless the answer is a success.
@@ -60,7 +75,6 @@ impl Client {
             [["authorization", ": Bearer ", key], ["content-type", ": ", "application/json"]];
         self.buffer.clear();
         request(&mut self.buffer, (&method, path), headers, body.as_ref())?;
-        self.socket.write_all(&self.buffer).await?;
         self.answer().await.with_context(|| path.to_owned())
     }
 
@@ -76,14 +90,24 @@ impl Client {
     }
 
     pub async fn exchange(&mut self, request: &[u8]) -> Result<&[u8]> {
-        self.socket.write_all(request).await?;
+        request.clone_into(&mut self.buffer);
         self.answer().await
     }
 
+    /// Sends the request that is in the buffer.
     async fn answer(&mut self) -> Result<&[u8]> {
+        let mut socket = match self.socket.take() {
+            Some(socket) => socket,
+            None => {
+                let socket = TcpStream::connect(&self.address).await?;
+                socket.set_nodelay(true)?;
+                socket
+            }
+        };
+        socket.write_all(&self.buffer).await?;
         self.buffer.clear();
         let (status, body) = loop {
-            ensure!(self.socket.read_buf(&mut self.buffer).await? > 0, "the connection was closed");
+            ensure!(socket.read_buf(&mut self.buffer).await? > 0, "the connection was closed");
             let mut headers = [httparse::EMPTY_HEADER; 16];
             let mut head = httparse::Response::new(&mut headers);
             let httparse::Status::Complete(start) = head.parse(&self.buffer)? else { continue };
@@ -94,8 +118,11 @@ impl Client {
                 break (head.code.unwrap_or_default(), start);
             }
         };
+        self.socket = Some(socket);
         let body = &self.buffer[body..];
-        ensure!((200..300).contains(&status), "{status}: {}", String::from_utf8_lossy(body));
+        if !(200..300).contains(&status) {
+            return Err(Refusal { status, body: String::from_utf8_lossy(body).into() }.into());
+        }
         Ok(body)
     }
 }

@@ -12,7 +12,6 @@ use std::{
 use anyhow::{Result, ensure};
 use base64::prelude::*;
 use domain::{Channel, input::MEGABYTE, recipient::Profile, template::Draft};
-use hdrhistogram::Histogram;
 use hyper::Method;
 use jiff::tz::TimeZone;
 use serde_json::json;
@@ -20,7 +19,7 @@ use simulator::{Received, Simulator};
 use templates::{Context, Data};
 use tokio::time::sleep;
 
-use crate::{Options, client::Client, instance::Instance, send::percentiles, usage};
+use crate::{Options, instance::Instance, latency::Latency, usage};
 
 const RENDERS: u32 = 20_000;
 const RECIPIENTS: usize = 1000;
@@ -36,17 +35,14 @@ pub async fn run(options: &Options) -> Result<()> {
     )?;
     render(draft.clone()).await?;
     for kind in ["sendgrid", "smtp"] {
-        let instance = Instance::start(&options.binary).await?;
-        let measured = async {
+        Instance::during(&options.binary, async |instance| {
             let key = instance.create_tenant().await?.live_key;
             if kind == "sendgrid" {
-                preview(&instance, &key, &draft).await?;
+                preview(instance, &key, &draft).await?;
             }
-            attach(&instance, &key, kind).await
-        };
-        let measured = measured.await;
-        instance.stop().await?;
-        measured?;
+            attach(instance, &key, kind).await
+        })
+        .await?;
     }
     Ok(())
 }
@@ -82,15 +78,15 @@ async fn render(draft: Draft) -> Result<()> {
 }
 
 async fn preview(instance: &Instance, key: &str, draft: &Draft) -> Result<()> {
-    let (mut client, mut latency) = (Client::connect(&instance.address).await?, Histogram::new(3)?);
+    let (mut client, mut latency) = (instance.client(), Latency::default());
     for _ in 0..200 {
         let started = Instant::now();
         client
             .call(Method::POST, "/v1/previews", key, json!({"template": draft}).to_string())
             .await?;
-        latency.record(started.elapsed().as_micros() as u64)?;
+        latency.add(started.elapsed());
     }
-    println!("Its preview, from Markdown: {}", percentiles(&latency));
+    println!("Its preview, from Markdown: {}", latency);
     Ok(())
 }
 
@@ -103,7 +99,7 @@ async fn attach(instance: &Instance, key: &str, kind: &str) -> Result<()> {
         let bytes = mail.files.first().map_or(mail.body.len(), |(_, content)| content.len());
         counter.fetch_add(usize::from(bytes >= length), Relaxed);
     })?;
-    let mut client = Client::connect(&instance.address).await?;
+    let mut client = instance.client();
     client.call(Method::POST, "/v1/providers", key, provider.account(kind).to_string()).await?;
     let to: Vec<_> =
         (0..RECIPIENTS).map(|n| json!({"email": format!("u{n}@bench.test")})).collect();

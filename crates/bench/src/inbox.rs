@@ -7,10 +7,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use domain::Time;
-use futures::future::try_join_all;
-use hdrhistogram::Histogram;
 use hyper::Method;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::{
@@ -21,35 +18,25 @@ use tokio::{
 };
 
 use crate::{
-    Options,
-    client::Client,
-    instance::Instance,
-    people::import,
-    send::{Run, percentiles},
+    Options, client::Client, instance::Instance, latency::Latency, load, people::import, send::Run,
     usage,
 };
 
 const STREAMS: usize = 10_000;
-const SENDERS: u32 = 20;
 const SENDS_A_SECOND: u32 = 200;
 const DIGESTS: usize = 100_000;
 
 pub async fn run(options: &Options) -> Result<()> {
-    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 20), most)?;
-    let instance = Instance::start(&options.binary).await?;
-    let measured = async {
+    Instance::during(&options.binary, async |instance| {
         let options = &Options { recipients: 0, ..options.clone() };
-        let run = Run::new(options, &instance, 1).await?;
+        let run = Run::new(options, instance, 1).await?;
         let rows: String = (0..DIGESTS).map(|n| format!("u{n},u{n}@bench.test\n")).collect();
-        import(&instance, &run.keys[0], format!("id,email\n{rows}").into(), DIGESTS).await?;
-        streams(options, &instance, &run.keys[0]).await?;
-        stalled_reader(&instance, &run.keys[0]).await?;
-        digests(&instance, &run).await
-    };
-    let measured = measured.await;
-    instance.stop().await?;
-    measured
+        import(instance, &run.keys[0], format!("id,email\n{rows}").into(), DIGESTS).await?;
+        streams(options, instance, &run.keys[0]).await?;
+        stalled_reader(instance, &run.keys[0]).await?;
+        digests(instance, &run).await
+    })
+    .await
 }
 
 /// Returns once its first counts have come.
@@ -74,8 +61,8 @@ async fn open(
 
 /// Each message's title is the microseconds from the start until its send was due.
 async fn streams(options: &Options, instance: &Instance, key: &str) -> Result<()> {
-    let (mut client, started) = (Client::connect(&instance.address).await?, Instant::now());
-    let (latency, mut readers) = (Arc::new(Mutex::new(Histogram::<u64>::new(3)?)), JoinSet::new());
+    let (mut client, started) = (instance.client(), Instant::now());
+    let (latency, mut readers) = (Arc::new(Mutex::new(Latency::default())), JoinSet::new());
     for person in 0..STREAMS {
         let (mut lines, latency) =
             (open(instance, &mut client, key, person).await?.lines(), latency.clone());
@@ -84,42 +71,38 @@ async fn streams(options: &Options, instance: &Instance, key: &str) -> Result<()
                 let due = line
                     .split_once("\"title\":\"")
                     .and_then(|(_, rest)| rest.split('"').next()?.parse::<u64>().ok());
-                due.into_iter()
-                    .for_each(|due| *latency.lock() += started.elapsed().as_micros() as u64 - due);
+                if let Some(due) = due {
+                    latency.lock().add(started.elapsed() - Duration::from_micros(due));
+                }
             }
         });
     }
-    let opened = Instant::now();
-    let keep_sending = async |turn| {
-        let (mut client, mut sent) = (Client::connect(&instance.address).await?, 0);
-        sleep(Duration::from_secs(1) / SENDS_A_SECOND * turn).await;
-        let mut beat = interval(Duration::from_secs(1) / SENDS_A_SECOND * SENDERS);
-        while opened.elapsed().as_secs() < options.seconds / 2 {
-            let title = (beat.tick().await.into_std() - started).as_micros().to_string();
-            let request = json!({"to": format!("u{}", fastrand::usize(..STREAMS)), "content": {"in_app": {"title": title}}});
-            client.json(Method::POST, "/v1/notifications", key, request).await?;
-            sent += 1;
-        }
-        anyhow::Ok(sent)
+    let send = async |client: &mut Client, due: Instant| {
+        let title = (due - started).as_micros().to_string();
+        let request = json!({"to": format!("u{}", fastrand::usize(..STREAMS)), "content": {"in_app": {"title": title}}});
+        client.json(Method::POST, "/v1/notifications", key, request).await.map(drop)
     };
-    let sent: u64 = try_join_all((0..SENDERS).map(keep_sending)).await?.into_iter().sum();
+    let ((), tally) =
+        load::on_a_beat(instance, SENDS_A_SECOND, send, load::wait(options.seconds as f64 / 2.0))
+            .await?;
+    let sent = tally.all_succeeded()?.count();
     sleep(Duration::from_secs(2)).await;
     let latency = latency.lock().clone();
     ensure!(
-        latency.len() == sent && readers.try_join_next().is_none(),
+        latency.count() == sent && readers.try_join_next().is_none(),
         "{} of {sent} arrived",
-        latency.len()
+        latency.count()
     );
     println!(
         "  {STREAMS} streams               peak memory {} MB",
         usage::peak_megabytes(instance.pid).unwrap_or_default()
     );
-    println!("  request to stream, at {SENDS_A_SECOND}/s {}", percentiles(&latency));
+    println!("  request to stream, at {SENDS_A_SECOND}/s {}", latency);
     Ok(())
 }
 
 async fn stalled_reader(instance: &Instance, key: &str) -> Result<()> {
-    let client = &mut Client::connect(&instance.address).await?;
+    let client = &mut instance.client();
     let (_unread, mut memory) = (open(instance, client, key, STREAMS).await?, Vec::new());
     for round in 0..400 {
         let message = |n| json!({"to": format!("u{STREAMS}"), "content": {"in_app": {"title": format!("{round} {n}"), "body": "x".repeat(10_000)}}});
@@ -143,7 +126,7 @@ async fn stalled_reader(instance: &Instance, key: &str) -> Result<()> {
 }
 
 async fn digests(instance: &Instance, run: &Run<'_>) -> Result<()> {
-    let (client, key) = (&mut Client::connect(&instance.address).await?, &run.keys[0]);
+    let (client, key) = (&mut instance.client(), &run.keys[0]);
     let email = json!({"subject": "{{ digest.count }} comments", "html": "{% for item in digest.items %}<p>{{ item.text }}</p>{% endfor %}"});
     let template =
         json!({"category": "informational", "content": {"email": email}, "publish": true});

@@ -5,20 +5,21 @@ use domain::{Time, time::DAY};
 
 use crate::{
     Options,
-    instance::{Instance, Tenant},
+    installation::Tenant,
+    instance::Instance,
     pages::{FULL, Pages},
 };
 
+pub const NOTHING_WAITS: &str = "update deliveries set status = 'handed_off'
+    where (environment_id, id) in (select environment_id, delivery_id from waiting); delete from waiting";
+
 pub async fn run(options: &Options) -> Result<()> {
-    let instance = Instance::start(&options.binary).await?;
-    let measured = async {
+    Instance::during(&options.binary, async |instance| {
         let tenant = instance.create_tenant().await?;
-        store_history(&instance, &tenant, options.deliveries, 30).await?;
-        time_pages(&instance, &tenant).await
-    };
-    let measured = measured.await;
-    instance.stop().await?;
-    measured
+        store_history(instance, &tenant, options.deliveries, 30).await?;
+        time_pages(instance, &tenant).await
+    })
+    .await
 }
 
 pub async fn store_history(
@@ -27,7 +28,7 @@ pub async fn store_history(
     deliveries: u64,
     days: u32,
 ) -> Result<()> {
-    let tenant = tenant.id.trim_start_matches("ten_");
+    let tenant = tenant.uuid();
     let names =
         format!("\\set tenant {tenant}\n\\set deliveries {deliveries}\n\\set days {days}\n");
     instance.sql(&(names + include_str!("history.sql"))).await?;

@@ -3,9 +3,13 @@
 
 mod campaign;
 mod client;
+mod drills;
 mod email;
 mod inbox;
+mod installation;
 mod instance;
+mod latency;
+mod load;
 mod log;
 mod overview;
 mod pages;
@@ -14,13 +18,13 @@ mod probe;
 mod providers;
 mod retention;
 mod send;
-mod steady;
 mod usage;
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -45,6 +49,20 @@ enum Benchmark {
     Email,
     /// A slow provider's quota, receipts, and each adapter
     Providers,
+    /// Drill: mixed requests over 50 tenants, with every rule on
+    Peak,
+    /// Drill: the same for 20 minutes, at half the rate
+    Soak,
+    /// Drill: a provider that throttles and then fails, doubled jobs, and a poisonous message
+    BadDay,
+    /// Drill: killed and paused processes, cut connections, a Redis wipe and a full disk
+    Crashes,
+    /// Drill: one tenant floods while 10,000 trickle, and then floods at twice the capacity
+    Fairness,
+    /// Drill: throughput with a long history, far-off sends, and an open snapshot
+    Growth,
+    /// Drill: every route, page, command and SDK call, on usual data and on ten times that
+    Breadth,
 }
 
 #[derive(Clone, Parser)]
@@ -54,10 +72,29 @@ struct Options {
     #[arg(long, default_value = "target/release/tidings")]
     binary: PathBuf,
     /// How long each load lasts
-    #[arg(long, default_value_t = 60)]
+    #[arg(long, default_value = "60", default_value_ifs = [
+        ("benchmark", "peak", "300"), ("benchmark", "soak", "1200"), ("benchmark", "bad-day", "100"),
+        ("benchmark", "fairness", "30"), ("benchmark", "growth", "30"),
+    ])]
     seconds: u64,
+    /// A drill's requests a second. On the bad day, the provider's quota
+    #[arg(long, default_value = "1000", default_value_ifs = [("benchmark", "peak", "8000"), ("benchmark", "soak", "4000")])]
+    rate: u32,
+    /// Of crashes
+    #[arg(long, default_value_t = 50)]
+    rounds: usize,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// A drill then fails only if a promise breaks, however slow things are
+    #[arg(long)]
+    untimed: bool,
     /// One run for each of these numbers of tenants
-    #[arg(long, value_delimiter = ',', default_value = "1,50")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "1,50",
+        default_value_if("benchmark", "fairness", "10000")
+    )]
     tenants: Vec<usize>,
     #[arg(long, default_value_t = 128)]
     connections: usize,
@@ -81,34 +118,33 @@ struct Options {
     probe: Option<PathBuf>,
 }
 
+impl Options {
+    fn closed_loop(&self) -> (usize, u64) {
+        (self.connections, self.seconds)
+    }
+}
+
 /// One thread, to leave the cores to what is being measured.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let options = Options::parse();
+    let options = &Options::parse();
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    let _ = setrlimit(Resource::RLIMIT_NOFILE, most.min(1 << 20), most);
     match options.benchmark {
-        Benchmark::Log => return log::run(&options).await,
-        Benchmark::Overview => return overview::run(&options).await,
-        Benchmark::People => return people::run(&options).await,
-        Benchmark::Campaign => return campaign::run(&options).await,
-        Benchmark::Inbox => return inbox::run(&options).await,
-        Benchmark::Retention => return retention::run(&options).await,
-        Benchmark::Email => return email::run(&options).await,
-        Benchmark::Providers => return providers::run(&options).await,
-        Benchmark::Send => {}
+        Benchmark::Send => send::run(options).await,
+        Benchmark::Log => log::run(options).await,
+        Benchmark::Overview => overview::run(options).await,
+        Benchmark::People => people::run(options).await,
+        Benchmark::Campaign => campaign::run(options).await,
+        Benchmark::Inbox => inbox::run(options).await,
+        Benchmark::Retention => retention::run(options).await,
+        Benchmark::Email => email::run(options).await,
+        Benchmark::Providers => providers::run(options).await,
+        Benchmark::Peak | Benchmark::Soak => drills::peak::run(options).await,
+        Benchmark::BadDay => drills::bad_day::run(options).await,
+        Benchmark::Crashes => drills::crashes::run(options).await,
+        Benchmark::Fairness => drills::fairness::run(options).await,
+        Benchmark::Growth => drills::growth::run(options).await,
+        Benchmark::Breadth => drills::breadth::run(options).await,
     }
-    let baseline = match &options.probe {
-        Some(folder) => Some(probe::measure(folder, Some(options.seconds)).await?),
-        None => {
-            println!("Limit probe: skipped, because no --probe was given");
-            None
-        }
-    };
-    for (index, &tenants) in options.tenants.iter().enumerate() {
-        let plain =
-            send::run(&options, tenants, false, baseline.map(|rate| (rate, "the probe"))).await?;
-        if options.rules && index == 0 {
-            send::run(&options, tenants, true, Some((plain, "the plain run"))).await?;
-        }
-    }
-    Ok(())
 }

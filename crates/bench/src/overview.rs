@@ -16,13 +16,18 @@ pub async fn run(options: &Options) -> Result<()> {
     Instance::during(&options.binary, async |instance| measure(options, instance).await).await
 }
 
-async fn measure(options: &Options, instance: &Instance) -> Result<()> {
-    let tenant = instance.create_tenant().await?;
-    store_history(instance, &tenant, options.deliveries, 90).await?;
+pub async fn derive_figures(instance: &Instance) -> Result<()> {
     instance.sql(include_str!("figures.sql")).await?;
     while instance.sql("select exists (select from figure_deltas)").await? == "t" {
         sleep(Duration::from_secs(1)).await;
     }
+    Ok(())
+}
+
+async fn measure(options: &Options, instance: &Instance) -> Result<()> {
+    let tenant = instance.create_tenant().await?;
+    store_history(instance, &tenant, options.deliveries, 90).await?;
+    derive_figures(instance).await?;
     let pages = Pages::sign_in(instance, &tenant).await?;
     println!("In a zone that is new to it");
     pages.time_showing("/overview?range=90d", "Where time goes").await?;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use reqwest::{Client, redirect::Policy};
 
-use crate::instance::{Instance, Tenant};
+use crate::{installation::Tenant, instance::Instance};
 
 pub const TIMES: usize = 7;
 /// The rows of a full page.
@@ -45,13 +45,18 @@ impl Pages {
         Ok(())
     }
 
+    /// `path` goes on from the environment's own.
+    pub async fn fetch(&self, path: &str) -> Result<String> {
+        let request =
+            self.client.get(format!("{}{path}", self.base)).header("cookie", &self.cookie);
+        Ok(request.send().await?.error_for_status()?.text().await?)
+    }
+
     async fn fetch_repeatedly(&self, path: &str) -> Result<String> {
         let (mut took, mut page) = (Vec::new(), String::new());
         for _ in 0..TIMES {
             let started = Instant::now();
-            let request =
-                self.client.get(format!("{}{path}", self.base)).header("cookie", &self.cookie);
-            page = request.send().await?.error_for_status()?.text().await?;
+            page = self.fetch(path).await?;
             took.push(started.elapsed());
         }
         took.sort();

@@ -13,11 +13,10 @@ use tokio::time::sleep;
 
 use crate::{
     Options,
-    client::Client,
     instance::Instance,
     pages::{FULL, Pages},
-    send::{Run, percentiles},
-    steady, usage,
+    send::Run,
+    usage,
 };
 
 const HEADER: [&str; 8] =
@@ -70,10 +69,9 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
         ("xlsx, new people", rows, xlsx(4 * rows..5 * rows)?),
     ] {
         let importing = import(instance, &tenant.live_key, file, count);
-        let (took, latency) =
-            steady::sending_during(instance, &sender, SENDS_A_SECOND, importing).await?;
+        let (took, latency) = sender.on_a_beat(SENDS_A_SECOND, importing).await?;
         let ended = Instant::now();
-        sent += latency.len();
+        sent += latency.count();
         let behind = sender.arrival_of(sent).await? - ended;
         let peak = usage::peak_megabytes(instance.pid).unwrap_or_default();
         println!(
@@ -82,7 +80,7 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
         );
         println!(
             "  {SENDS_A_SECOND} sends a second meanwhile: reply {}; the last arrived {} ms after",
-            percentiles(&latency),
+            latency,
             behind.as_millis()
         );
     }
@@ -114,7 +112,7 @@ pub async fn import(
     file: Vec<u8>,
     rows: usize,
 ) -> Result<Duration> {
-    let (mut client, started) = (Client::connect(&instance.address).await?, Instant::now());
+    let (mut client, started) = (instance.client(), Instant::now());
     let mut report: Value =
         serde_json::from_slice(client.call(Method::POST, "/v1/imports", key, file).await?)?;
     let path = format!("/v1/imports/{}", report["id"].as_str().context("an id")?);

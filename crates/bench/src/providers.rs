@@ -7,7 +7,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use futures::future::try_join_all;
 use hyper::Method;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -18,7 +17,7 @@ use crate::{
     Options,
     client::{Client, written},
     instance::Instance,
-    usage,
+    load, usage,
 };
 
 const KINDS: [(&str, &str); 10] = [
@@ -47,30 +46,27 @@ struct Shop {
 }
 
 pub async fn run(options: &Options) -> Result<()> {
-    let instance = Instance::start(&options.binary).await?;
     let wants =
         |part: &str| options.only.is_empty() || options.only.iter().any(|only| only == part);
-    let measured = async {
+    Instance::during(&options.binary, async |instance| {
         if wants("quota") {
-            quota(&instance).await?;
+            quota(instance).await?;
         }
         if wants("receipts") {
-            receipts(&instance, "sendgrid", 1000, 4).await?;
-            receipts(&instance, "resend", 1, options.connections).await?;
+            receipts(instance, "sendgrid", 1000, 4).await?;
+            receipts(instance, "resend", 1, options.connections).await?;
         }
         for (kind, channel) in KINDS.into_iter().filter(|(kind, _)| wants(kind)) {
-            adapter(&instance, kind, channel).await?;
+            adapter(instance, kind, channel).await?;
         }
         Ok(())
-    };
-    let measured = measured.await;
-    instance.stop().await?;
-    measured
+    })
+    .await
 }
 
 async fn quota(instance: &Instance) -> Result<()> {
     let (mut shop, _worker) =
-        (Shop::open(instance, "sendgrid").await?, instance.add_worker().await?);
+        (Shop::open(instance, "sendgrid").await?, instance.spawn(&["work"]).await?);
     shop.provider.always(Behaviour::Slow(Duration::from_millis(200)));
     shop.provider.limit(QUOTA);
     shop.queue("email", 30).await?;
@@ -99,22 +95,17 @@ async fn receipts(instance: &Instance, kind: &str, batch: usize, connections: us
     let posts = events.chunks(batch).map(|events| written(&shop.provider.callback(&url, events)));
     let posts = posts.collect::<Result<Vec<_>>>()?;
 
-    let (cpu, started) = (usage::cpu_seconds(std::process::id()), Instant::now());
-    let post_share = async |first| {
-        let mut client = Client::connect(&instance.address).await?;
-        for post in posts.iter().skip(first).step_by(connections) {
-            client.exchange(post).await?;
-        }
-        anyhow::Ok(())
-    };
-    try_join_all((0..connections).map(post_share)).await?;
+    let (cpu, started) = (usage::cpu_seconds(), Instant::now());
+    let post =
+        async |client: &mut Client, number: usize| client.exchange(&posts[number]).await.map(drop);
+    load::each(instance, (connections, posts.len()), post).await?;
     let stored = started.elapsed();
     shop.wait_until_none("handed_off").await?;
     println!(
         "{count} receipts of {kind}, {batch} a request: stored at {:.0}/s, and all `delivered` at {:.0}/s\n  CPU each, in µs: {}",
         count as f64 / stored.as_secs_f64(),
         count as f64 / started.elapsed().as_secs_f64(),
-        usage::micros_each(&cpu, &usage::cpu_seconds(std::process::id()), count as u64),
+        usage::micros_each(&cpu, &usage::cpu_seconds(), count as u64),
     );
     Ok(())
 }
@@ -122,10 +113,10 @@ async fn receipts(instance: &Instance, kind: &str, batch: usize, connections: us
 async fn adapter(instance: &Instance, kind: &str, channel: &str) -> Result<()> {
     let (mut shop, count) = (Shop::open(instance, kind).await?, 20 * PEOPLE);
     shop.queue(channel, 20).await?;
-    let cpu = usage::cpu_seconds(std::process::id());
+    let cpu = usage::cpu_seconds();
     shop.connect(kind, json!({})).await?;
     let rate = rate(&shop.expect(count).await?);
-    let cpu = usage::micros_each(&cpu, &usage::cpu_seconds(std::process::id()), count as u64);
+    let cpu = usage::micros_each(&cpu, &usage::cpu_seconds(), count as u64);
     println!("{kind:9}{rate:6.0}/s   CPU each, in µs: {cpu}");
     shop.wait_until_none("in_flight").await
 }
@@ -145,8 +136,7 @@ impl Shop {
                 ..message
             });
         })?;
-        let (client, key) =
-            (Client::connect(&instance.address).await?, instance.create_tenant().await?.live_key);
+        let (client, key) = (instance.client(), instance.create_tenant().await?.live_key);
         let mut shop = Self { client, key, provider, received };
         let platform = match kind {
             "fcm" | "apns" => Some(kind),

@@ -8,9 +8,8 @@ use tokio::time::sleep;
 use crate::{
     Options,
     instance::Instance,
-    log::store_history,
-    send::{Run, percentiles},
-    steady,
+    log::{NOTHING_WAITS, store_history},
+    send::Run,
 };
 
 const SENDS_A_SECOND: u32 = 1000;
@@ -23,12 +22,12 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
     let tenant = instance.create_tenant().await?;
     store_history(instance, &tenant, options.deliveries, 60).await?;
     // A day with anything still to send is not dropped.
-    instance.sql("delete from waiting; update deliveries set status = 'handed_off' where status = 'queued'").await?;
+    instance.sql(NOTHING_WAITS).await?;
     let sender = Run::new(options, instance, 1).await?;
     // While any tenant keeps its own for good, no partition can go.
-    let own = format!("'{}'", tenant.id.trim_start_matches("ten_"));
+    let own = format!("'{}'", tenant.uuid());
     for (how, days, whose) in [("by rows", 50, &*own), ("by partitions", 10, "id")] {
-        let before = instance.sql("select count(*) from deliveries").await?;
+        let before = instance.count("select count(*) from deliveries").await?;
         let removing = async {
             let started = Instant::now();
             instance
@@ -43,12 +42,11 @@ async fn measure(options: &Options, instance: &Instance) -> Result<()> {
             }
             Ok(started.elapsed())
         };
-        let (took, latency) =
-            steady::sending_during(instance, &sender, SENDS_A_SECOND, removing).await?;
-        let after = instance.sql("select count(*) from deliveries").await?;
-        let removed = before.parse::<u64>()? + latency.len() - after.parse::<u64>()?;
+        let (took, latency) = sender.on_a_beat(SENDS_A_SECOND, removing).await?;
+        let after = instance.count("select count(*) from deliveries").await?;
+        let removed = before + latency.count() - after;
         println!("  {removed} deliveries removed {how}, {took:.0?} after the setting changed");
-        println!("  {SENDS_A_SECOND} sends a second meanwhile: reply {}", percentiles(&latency));
+        println!("  {SENDS_A_SECOND} sends a second meanwhile: reply {}", latency);
     }
     Ok(())
 }

@@ -9,15 +9,16 @@ use std::{
 
 use anyhow::{Result, ensure};
 use domain::{Time, time::HOUR};
-use futures::future::try_join_all;
-use hdrhistogram::Histogram;
 use hyper::Method;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use simulator::{Received, Simulator};
 use tokio::time::sleep;
 
-use crate::{Options, client::Client, instance::Instance, usage};
+use crate::{
+    Options, client::Client, drills::shop::shipped_email, instance::Instance, latency::Latency,
+    load, probe, usage,
+};
 
 const MARK: &str = "mark@bench.test";
 const IDLE_SAMPLES: usize = 500;
@@ -55,25 +56,34 @@ pub struct Run<'a> {
     marks: Cell<u64>,
 }
 
+pub async fn run(options: &Options) -> Result<()> {
+    let baseline = probe::measure(options, Some(options.seconds)).await?;
+    for (index, &tenants) in options.tenants.iter().enumerate() {
+        let plain =
+            measure(options, tenants, false, baseline.map(|rate| (rate, "the probe"))).await?;
+        if options.rules && index == 0 {
+            measure(options, tenants, true, Some((plain, "the plain run"))).await?;
+        }
+    }
+    Ok(())
+}
+
 /// Returns the rate. `baseline` is another, and its name.
-pub async fn run(
+async fn measure(
     options: &Options,
     tenants: usize,
     with_rules: bool,
     baseline: Option<(f64, &str)>,
 ) -> Result<f64> {
-    let instance = Instance::start(&options.binary).await?;
-    let measured = async {
-        let mut run = Run::new(options, &instance, tenants).await?;
+    Instance::during(&options.binary, async |instance| {
+        let mut run = Run::new(options, instance, tenants).await?;
         run.when_idle().await?;
         if with_rules {
             run.add_rules().await?;
         }
         run.under_load(baseline).await
-    };
-    let measured = measured.await;
-    instance.stop().await?;
-    measured
+    })
+    .await
 }
 
 fn has_opted_out(recipient: usize) -> bool {
@@ -95,7 +105,7 @@ impl<'a> Run<'a> {
     /// Every delivery is counted against a cap that it does not reach, and checked against quiet
     /// hours that are hours away. One person in twenty has opted out, half of them by address.
     async fn add_rules(&mut self) -> Result<()> {
-        let mut client = Client::connect(&self.instance.address).await?;
+        let mut client = self.instance.client();
         let caps =
             json!({"frequency_cap": {"count": 100, "window": "1h"}, "promotional_daily_cap": 3});
         for key in &self.keys {
@@ -128,26 +138,20 @@ impl<'a> Run<'a> {
         call: impl Fn(usize) -> (Method, String, Value),
     ) -> Result<f64> {
         let (Options { recipients, connections, .. }, started) = (self.options, Instant::now());
-        let share = async |first| {
-            let mut client = Client::connect(&self.instance.address).await?;
-            for number in (first..*recipients).step_by(*connections) {
-                let (method, path, body) = call(number);
-                client.call(method, &path, self.key_of(number), body.to_string()).await?;
-            }
-            anyhow::Ok(())
+        let request = async |client: &mut Client, number| {
+            let (method, path, body) = call(number);
+            client.call(method, &path, self.key_of(number), body.to_string()).await.map(drop)
         };
-        try_join_all((0..*connections).map(share)).await?;
+        load::each(self.instance, (*connections, *recipients), request).await?;
         Ok(*recipients as f64 / started.elapsed().as_secs_f64())
     }
 
     async fn set_up(&mut self, tenants: usize) -> Result<()> {
         let provider = &self.provider;
-        let html = "<p>Hi {{ name }}, order {{ order }} shipped.</p><a href=\"{{ url }}\">Track</a>"
-            .to_owned() + &"<p>Thanks for shopping with us.</p>".repeat(28);
-        let email = json!({"subject": "Order {{ order }} has shipped", "html": html});
+        let email = shipped_email();
         let template =
             json!({"category": "informational", "content": {"email": email}, "publish": true});
-        let mut client = Client::connect(&self.instance.address).await?;
+        let mut client = self.instance.client();
         for _ in 0..tenants {
             let key = self.instance.create_tenant().await?.live_key;
             client
@@ -179,6 +183,17 @@ impl<'a> Run<'a> {
             r#"{{"key":"order-{order}","to":"u{to}","template":"shipped","data":{{"name":"A customer","order":"A-{order}","url":"https://shop.test/o/{order}"}}}}"#
         );
         client.call(Method::POST, "/v1/notifications", self.key_of(to), body).await.map(drop)
+    }
+
+    /// Sends for as long as the job takes. Returns what that does, and how long the replies took.
+    pub async fn on_a_beat<T>(
+        &self,
+        per_second: u32,
+        job: impl Future<Output = Result<T>>,
+    ) -> Result<(T, Latency)> {
+        let send = async |client: &mut Client, _| self.send(client).await;
+        let (outcome, tally) = load::on_a_beat(self.instance, per_second, send, job).await?;
+        Ok((outcome, tally.all_succeeded()?))
     }
 
     pub fn marked_at(&self, address: &str) -> Option<Instant> {
@@ -219,22 +234,22 @@ impl<'a> Run<'a> {
     }
 
     async fn when_idle(&self) -> Result<()> {
-        let mut client = Client::connect(&self.instance.address).await?;
-        let mut latency = Histogram::new(3)?;
+        let mut client = self.instance.client();
+        let mut latency = Latency::default();
         for count in 1..=IDLE_SAMPLES as u64 {
             sleep(Duration::from_millis(fastrand::u64(5..35))).await;
             let started = Instant::now();
             self.send(&mut client).await?;
-            latency.record((self.arrival_of(count).await? - started).as_micros() as u64)?;
+            latency.add(self.arrival_of(count).await? - started);
         }
         *self.arrivals.lock() = Arrivals::default();
-        println!("  idle, request to provider   {}", percentiles(&latency));
+        println!("  idle, request to provider   {}", latency);
         Ok(())
     }
 
     /// How long it takes, at worst, from when the provider has a marked send until the figures say so.
     async fn worst_lag(&self, started: Instant) -> Result<Duration> {
-        let (mut client, key) = (Client::connect(&self.instance.address).await?, &self.keys[0]);
+        let (mut client, key) = (self.instance.client(), &self.keys[0]);
         let (mut worst, mut marked) = (Duration::ZERO, 0);
         while started.elapsed().as_secs() + 5 < self.options.seconds {
             let mark = json!({"key": format!("mark-{marked}"), "to": {"email": MARK},
@@ -258,28 +273,19 @@ impl<'a> Run<'a> {
     }
 
     async fn under_load(&self, baseline: Option<(f64, &str)>) -> Result<f64> {
-        let latency = Mutex::new(Histogram::new(3)?);
-        let (cpu_before, started) = (usage::cpu_seconds(std::process::id()), Instant::now());
-        let keep_sending = |_| async {
-            let mut client = Client::connect(&self.instance.address).await?;
-            while started.elapsed().as_secs() < self.options.seconds {
-                let sent_at = Instant::now();
-                self.send(&mut client).await?;
-                latency.lock().record(sent_at.elapsed().as_micros() as u64)?;
-            }
-            anyhow::Ok(())
-        };
-        let sending = try_join_all((0..self.options.connections).map(keep_sending));
-        let (_, lag) = tokio::try_join!(sending, self.worst_lag(started))?;
-        let (latency, stopped) = (latency.into_inner(), Instant::now());
-        let accepted = latency.len() + self.marks.get() - self.unwanted.get();
+        let (cpu_before, started) = (usage::cpu_seconds(), Instant::now());
+        let send = async |client: &mut Client, _| self.send(client).await;
+        let sending = load::flat_out(self.instance, self.options.closed_loop(), send);
+        let (latency, lag) = tokio::try_join!(sending, self.worst_lag(started))?;
+        let stopped = Instant::now();
+        let accepted = latency.count() + self.marks.get() - self.unwanted.get();
         let behind = accepted.saturating_sub(self.arrivals.lock().count);
         let finished = self.arrival_of(accepted).await?;
-        let cpu = usage::cpu_seconds(std::process::id());
+        let cpu = usage::cpu_seconds();
 
         self.expect_each_once(accepted).await?;
 
-        let rate = latency.len() as f64 / (finished - started).as_secs_f64();
+        let rate = latency.count() as f64 / (finished - started).as_secs_f64();
         let ratio = baseline.map(|(other, name)| format!(", {:.2} x {name}", rate / other));
         println!("  deliveries                  {rate:.0}/s{}", ratio.unwrap_or_default());
         println!(
@@ -290,7 +296,7 @@ impl<'a> Run<'a> {
             "  backlog as the load ended   {behind}, gone in {} ms",
             (finished - stopped).as_millis()
         );
-        println!("  reply                       {}", percentiles(&latency));
+        println!("  reply                       {}", latency);
         println!("  the overview's worst lag     {:.1} s", lag.as_secs_f64());
         let peak = usage::peak_megabytes(self.instance.pid);
         println!(
@@ -303,9 +309,4 @@ impl<'a> Run<'a> {
         );
         Ok(rate)
     }
-}
-
-pub fn percentiles(micros: &Histogram<u64>) -> String {
-    let ms = |quantile| micros.value_at_quantile(quantile) as f64 / 1000.0;
-    format!("p50 {:.1} ms, p99 {:.1} ms, worst {:.1} ms", ms(0.5), ms(0.99), ms(1.0))
 }

@@ -4,21 +4,25 @@ use std::{collections::BTreeMap, fs};
 
 const TICKS_A_SECOND: f64 = 100.0;
 
-/// CPU seconds of a process and all its descendants, by program name.
-pub fn cpu_seconds(pid: u32) -> BTreeMap<String, f64> {
+/// A process and all its descendants.
+pub fn family(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    let children = children.split_whitespace().flat_map(str::parse);
+    [pid].into_iter().chain(children.flat_map(family)).collect()
+}
+
+/// CPU seconds of this process and all that it has started, by program name.
+pub fn cpu_seconds() -> BTreeMap<String, f64> {
     let mut seconds = BTreeMap::new();
-    let mut pids = vec![pid];
-    while let Some(pid) = pids.pop() {
+    for pid in family(std::process::id()) {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
         let Some((head, fields)) = stat.rsplit_once(") ") else { continue };
         let name = head.split_once('(').map_or(head, |(_, name)| name);
         // Its own user and system time, and that of children which have ended.
         let ticks: f64 = fields.split(' ').skip(11).take(4).flat_map(str::parse::<f64>).sum();
         *seconds.entry(name.to_owned()).or_default() += ticks / TICKS_A_SECOND;
-        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
-            let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
-            pids.extend(children.split_whitespace().flat_map(str::parse::<u32>));
-        }
     }
     seconds
 }

@@ -61,6 +61,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::{directory::Directory, vault::Vault};
 
+#[derive(Default)]
 pub struct Config {
     pub database_url: String,
     pub redis_url: String,

@@ -70,8 +70,9 @@ fn read(state: &State, call: &Call) -> Read {
     let message = &call.json()["message"];
     let (alert, data) = (&message["notification"], &message["data"]);
     let is_text = data.as_object().is_none_or(|data| data.values().all(Value::is_string));
-    let size = json!({"notification": alert, "data": data}).to_string().len();
-    if !message["token"].is_string() || !is_text || size > LARGEST_PAYLOAD {
+    let size = || json!({"notification": alert, "data": data}).to_string().len();
+    let is_too_large = call.body.len() > LARGEST_PAYLOAD && size() > LARGEST_PAYLOAD;
+    if !message["token"].is_string() || !is_text || is_too_large {
         return Err(error(400, Some("INVALID_ARGUMENT"), "The message is not valid.").into());
     }
     let collapse_id = &text(&message["android"]["notification"]["tag"]);

@@ -9,6 +9,7 @@ mod http;
 mod keys;
 mod port;
 mod postmark;
+mod proxy;
 mod push;
 mod reports;
 mod resend;
@@ -32,6 +33,7 @@ use std::{
 
 pub use callbacks::{Event, Post};
 pub use http::Call;
+pub use proxy::Proxy;
 pub use script::Behaviour;
 use serde_json::{Value, json};
 

@@ -3,7 +3,6 @@
 mod api;
 mod browser;
 mod process;
-mod proxy;
 mod stream;
 mod world;
 
@@ -15,9 +14,8 @@ use std::{
 pub use api::{Answer, Api};
 pub use browser::{Browser, PASSWORD};
 pub use process::Process;
-pub use proxy::Proxy;
 pub use serde_json::{Value, json};
-pub use simulator::{Behaviour, Event, Simulator};
+pub use simulator::{Behaviour, Event, Proxy, Simulator};
 pub use stream::Stream;
 pub use world::{Tenant, World};
 

@@ -2,13 +2,14 @@
 
 use std::net::SocketAddr;
 
-use reqwest::Url;
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream},
     sync::watch,
     task::JoinSet,
 };
+
+use url::Url;
 
 pub struct Proxy {
     /// The server's URL, leading through the proxy.
@@ -29,7 +30,7 @@ impl Proxy {
             while let Ok((mut client, _)) = listener.accept().await {
                 let mut open = watching.clone();
                 tokio::spawn(async move {
-                    let mut server = TcpStream::connect(server).await.unwrap();
+                    let Ok(mut server) = TcpStream::connect(server).await else { return };
                     let _ = (client.set_nodelay(true), server.set_nodelay(true));
                     tokio::select! {
                         biased;
