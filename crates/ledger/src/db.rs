@@ -6,7 +6,10 @@ use sqlx::{
     Connection as _, PgConnection, PgPool, Postgres, Transaction,
     migrate::{MigrateError, Migrator},
     pool::PoolConnection,
-    postgres::{PgConnectOptions, PgPoolOptions},
+    postgres::{
+        PgConnectOptions, PgDatabaseError, PgPoolOptions,
+        PgSeverity::{Fatal, Panic},
+    },
 };
 
 pub type SessionStore = tower_sessions_sqlx_store::PostgresStore;
@@ -56,6 +59,10 @@ impl From<sqlx::Error> for Error {
         let code = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
         // Connection trouble, exhausted resources, shutdown, and a standby that cannot write.
         let away = ["08", "53", "57", "25006", "25P03"].iter().any(|class| code.starts_with(class));
+        // On a full disk, a new connection is ended with no better code than "internal error".
+        let postgres = error.as_database_error().and_then(|error| error.try_downcast_ref());
+        let is_fatal = |error: &PgDatabaseError| matches!(error.severity(), Fatal | Panic);
+        let away = away || (code == "XX000" && postgres.is_some_and(is_fatal));
         if matches!(&*code, "40P01" | "40001" | "55P03") {
             Self::Contended
         } else if away || matches!(error, Io(_) | Tls(_) | PoolTimedOut | PoolClosed) {
