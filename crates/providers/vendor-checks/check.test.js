@@ -22,7 +22,7 @@ test("Amazon's validator takes the SNS messages that the adapter took", async (t
   t.mock.method(https, "get", (url, respond) => {
     const response = Object.assign(new EventEmitter(), { statusCode: 200 });
     respond(response);
-    response.emit("data", (url === sha1.envelope.SigningCertURL ? sha1 : samples.ses).certificate);
+    response.emit("data", Buffer.from((url === sha1.envelope.SigningCertURL ? sha1 : samples.ses).certificate));
     response.emit("end");
     return new EventEmitter();
   });
